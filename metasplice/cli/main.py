@@ -1,0 +1,23 @@
+"""The `metasplice` command."""
+
+import logging
+import sys
+
+import typer
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def describe() -> None:
+    """Find alternative splice sites with a small network on top of a frozen splice model."""
+
+
+def main() -> None:
+    """Run a command. Bad input, which the package raises as ValueError or OSError, ends in one line and exit 1."""
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("metasplice").setLevel(logging.INFO)
+    try:
+        app()
+    except (ValueError, OSError) as error:
+        sys.exit(f"error: {error}")

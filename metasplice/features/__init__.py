@@ -1,0 +1,1 @@
+"""Loci, channels and the shard store."""

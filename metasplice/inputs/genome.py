@@ -1,0 +1,77 @@
+"""A FASTA genome as base codes: A 0, C 1, G 2, T 3, and 4 for any other letter."""
+
+import gzip
+import shutil
+import tempfile
+import weakref
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pyfaidx
+from numpy.typing import NDArray
+
+from metasplice.inputs.contigs import by_key, contig_key
+
+A, C, G, T, N = range(5)
+_CODES = bytes("ACGT".index(letter) if letter in "ACGT" else N for letter in (chr(byte).upper() for byte in range(256)))
+_COMPLEMENT = np.array([T, G, C, A, N], np.uint8)
+
+
+def encode(letters: str) -> NDArray[np.uint8]:
+    return np.frombuffer(letters.encode().translate(_CODES), np.uint8)
+
+
+def reverse_complement(codes: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    return _COMPLEMENT[codes[::-1]]
+
+
+def index_files(fasta: Path) -> list[Path]:
+    """The indexes beside a FASTA file that are not older than it."""
+    indexes = (Path(f"{fasta}.fai"), Path(f"{fasta}.gzi"))
+    return [path for path in indexes if path.exists() and int(path.stat().st_mtime) >= int(fasta.stat().st_mtime)]
+
+
+class Genome:
+    """Random access to a plain, gzip or bgzip FASTA file. Nothing is written beside it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        scratch = Path(tempfile.mkdtemp(prefix="metasplice-genome-"))
+        weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
+        try:
+            self._fasta = pyfaidx.Faidx(str(_seekable_copy(path, scratch)), as_raw=True, rebuild=False)
+        except (pyfaidx.FastaIndexingError, ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise ValueError(f"{path} cannot be read as FASTA: {error}") from error
+        self.lengths: dict[str, int] = {name: record.rlen for name, record in self._fasta.index.items()}
+        self._names = by_key(self.lengths)
+
+    def name(self, contig: str) -> str | None:
+        """This genome's name for a contig spelled in any style, if it has it."""
+        return contig if contig in self.lengths else self._names.get(contig_key(contig))
+
+    def fetch(self, chrom: str, start0: int, end0: int, strand: str = "+") -> NDArray[np.uint8]:
+        """Codes of [start0, end0) in the direction of `strand`, with N beyond the ends of the contig."""
+        codes = np.full(end0 - start0, N, np.uint8)
+        first, last = max(start0, 0), min(end0, self.lengths[chrom])
+        if first < last:
+            found = encode(self._fasta.fetch(chrom, first + 1, last))
+            if len(found) != last - first:
+                raise ValueError(f"{self.path} is cut off within {chrom}, or its .fai index is another file's")
+            codes[first - start0 : last - start0] = found
+        return reverse_complement(codes) if strand == "-" else codes
+
+
+def _seekable_copy(path: Path, scratch: Path) -> Path:
+    """Link the genome and its indexes into `scratch`; compressed files without both indexes are unpacked there."""
+    indexes = index_files(path)
+    compressed = path.suffix.lower() in (".gz", ".bgz")
+    if compressed and len(indexes) < 2:
+        with gzip.open(path) as packed, (scratch / "genome.fa").open("wb") as plain:
+            shutil.copyfileobj(packed, plain, 1 << 20)
+        return scratch / "genome.fa"
+    link = scratch / ("genome.fa.gz" if compressed else "genome.fa")
+    link.symlink_to(path.resolve(strict=True))
+    for index in indexes:
+        shutil.copy(index, f"{link}{index.suffix}")
+    return link

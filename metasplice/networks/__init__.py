@@ -1,0 +1,1 @@
+"""The base ensemble and MetaSpliceModel. Needs only torch and numpy."""

@@ -1,0 +1,1 @@
+"""Site scores for users' regions."""

@@ -1,0 +1,39 @@
+"""Progress with time left: a bar on a terminal, and plain log lines anywhere else."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+
+Advance = Callable[[float], None]
+
+console = Console(stderr=True)
+log = logging.getLogger("metasplice")
+
+_SECONDS_BETWEEN_LINES = 20
+
+
+@contextmanager
+def progress(description: str, total: float) -> Iterator[Advance]:
+    """Yield a function to call with each amount of `total` that gets done."""
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    clocks = TimeElapsedColumn(), TimeRemainingColumn(), TextColumn("left")
+    with Progress(*columns, *clocks, console=console, transient=True, disable=not console.is_terminal) as bars:
+        task_id = bars.add_task(description, total=total)
+        task = bars.tasks[0]
+        started = last_line = time.monotonic()
+
+        def advance(amount: float) -> None:
+            nonlocal last_line
+            bars.advance(task_id, amount)
+            now = time.monotonic()
+            if bars.disable and task.completed and now - last_line >= _SECONDS_BETWEEN_LINES:
+                last_line = now
+                left = timedelta(seconds=round((now - started) * max(total / task.completed - 1, 0)))
+                log.info("%s: %.0f%%, %s left", description, task.percentage, left)
+
+        yield advance

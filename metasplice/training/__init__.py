@@ -1,0 +1,1 @@
+"""Presets, window sampling, the training loop and calibration."""

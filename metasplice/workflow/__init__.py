@@ -1,0 +1,1 @@
+"""An experiment as tasks: the plan, the stages that both runners call, and the local runner."""
