@@ -1,0 +1,26 @@
+"""Protocols, baselines and metrics, against every negative. Imports no torch."""
+
+from metasplice.evaluation.baselines import (
+    BASE,
+    GT_AG,
+    GT_AG_FLANK,
+    JUNCTION_LOOKUP,
+    gt_ag_scores,
+    junction_lookup_scores,
+)
+from metasplice.evaluation.ranking import average_precision
+from metasplice.evaluation.tallies import Tally, tally
+from metasplice.evaluation.truth import Truth
+
+__all__ = [
+    "BASE",
+    "GT_AG",
+    "GT_AG_FLANK",
+    "JUNCTION_LOOKUP",
+    "Tally",
+    "Truth",
+    "average_precision",
+    "gt_ag_scores",
+    "junction_lookup_scores",
+    "tally",
+]
