@@ -1,0 +1,63 @@
+"""Simulating every input of an experiment, and the file that names them."""
+
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from metasplice.inputs.genome import Genome
+from metasplice.simulation.annotations import write_gtf, write_truth
+from metasplice.simulation.base_model import write_base_model
+from metasplice.simulation.genes import ANNOTATIONS
+from metasplice.simulation.junctions import write_junctions
+from metasplice.simulation.layout import draw_contig
+from metasplice.simulation.peaks import write_peaks
+from metasplice.simulation.sequence import draw_sequence, write_fasta
+from metasplice.simulation.settings import SIZES, SimulationSettings
+from metasplice.simulation.tracks import write_tracks
+
+
+def simulate(folder: Path, size: str | SimulationSettings = "demo", seed: int = 0) -> Path:
+    """Fill an empty folder with a simulated experiment, and return its experiment.yaml.
+
+    `size` is "demo", "tiny" or settings of your own. One seed gives the same bytes on one kind of processor.
+    """
+    settings = SIZES.get(size) if isinstance(size, str) else size
+    if settings is None:
+        raise ValueError(f"there is no simulation of size {size!r}: choose {' or '.join(SIZES)}")
+    if not folder.is_dir() or any(folder.iterdir()):
+        raise ValueError(f"{folder} is not an empty folder: make one for the simulation")
+    # A stream for each part, so that changing how one is drawn leaves the others as they were.
+    layout_rng, sequence_rng, reads_rng, tracks_rng, peaks_rng, model_rng = np.random.default_rng(seed).spawn(6)
+
+    contigs = [draw_contig(layout_rng, name, count, settings) for name, count in settings.genes_per_contig]
+    genes = [gene for contig in contigs for gene in contig.genes]
+    fasta, sheet, peaks, base_model = "genome.fa", "junctions/samples.tsv", "eclip", "base_model"
+    annotations = {annotation: f"{annotation}.gtf.gz" for annotation in ANNOTATIONS}
+
+    write_fasta(sequence_rng, folder / fasta, {contig.name: draw_sequence(sequence_rng, contig) for contig in contigs})
+    genome = Genome(folder / fasta)
+    for annotation, name in annotations.items():
+        write_gtf(folder / name, genes, annotation)
+    write_truth(folder / "truth.tsv", genes)
+    write_junctions(reads_rng, folder / sheet, genes, genome, settings)
+    tracks = write_tracks(tracks_rng, folder / "tracks", contigs)
+    write_peaks(peaks_rng, folder / peaks, genes)
+    write_base_model(model_rng, folder / base_model, genes, genome, settings)
+
+    experiment = {
+        "note": f"Simulated data (seed {seed}): the figures here say nothing about accuracy on real genes.",
+        "genome": fasta,
+        "annotations": annotations,
+        "annotation_names": {"canonical": "MANE", "curated": "Curated", "comprehensive": "Comprehensive"},
+        "base_model": base_model,
+        "junctions": sheet,
+        "tracks": {name: [path.relative_to(folder).as_posix() for path in paths] for name, paths in tracks.items()},
+        "rbp_peaks": f"{peaks}/*.bed.gz",
+        "models": list(settings.models),
+        "shards": settings.shards,
+        "training": dict(settings.training),
+    }
+    path = folder / "experiment.yaml"
+    path.write_text(yaml.safe_dump(experiment, sort_keys=False, width=120))
+    return path
