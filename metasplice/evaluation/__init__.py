@@ -8,6 +8,7 @@ from metasplice.evaluation.baselines import (
     gt_ag_scores,
     junction_lookup_scores,
 )
+from metasplice.evaluation.metrics import compute_metrics, write_metrics
 from metasplice.evaluation.ranking import average_precision
 from metasplice.evaluation.tallies import Tally, tally
 from metasplice.evaluation.truth import Truth
@@ -20,7 +21,9 @@ __all__ = [
     "Tally",
     "Truth",
     "average_precision",
+    "compute_metrics",
     "gt_ag_scores",
     "junction_lookup_scores",
     "tally",
+    "write_metrics",
 ]

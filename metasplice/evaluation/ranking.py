@@ -122,11 +122,13 @@ class Ranking:
     """The counts down the steps of `positives` in each sample, and the metrics that follow from them."""
 
     def __init__(self, positives: Positives, samples: Samples) -> None:
+        self.site_type = positives.site_type
         self._positives = positives
+        self._samples = samples
         self._false_positives = samples.false_positives[positives.site_type]
         running = np.zeros((len(samples.weights), len(positives) + 1))
         np.cumsum(samples.weights.take(positives.loci, axis=1), axis=1, out=running[:, 1:])
-        self.true_positives = running.take(positives.bounds, axis=1)  # before the first step, then after each
+        self.true_positives: Counts = np.take(running, positives.bounds, axis=1)  # before any step, then after each
         self.total = self.true_positives[:, -1]
 
     @cached_property
@@ -154,11 +156,20 @@ class Ranking:
         steps = np.searchsorted(-self._positives.scores, -cutoffs, side="right")
         return self.true_positives[np.arange(len(self.total)), steps]
 
+    def precision_at(self, threshold: Scores) -> Counts:
+        """At one point of the grid, given as an array of one."""
+        found = self.found(threshold)
+        return ratio(found, found + self._false_positives[:, self._samples.cell(threshold)[0]])
 
-def rankings(samples: Samples, protocol: str) -> list[Ranking]:
-    """One for donors and one for acceptors, less any type with no positives."""
-    chosen = is_positive(samples.tally.sites, protocol)
-    return [Ranking(found, samples) for site_type in (0, 1) if (found := Positives(samples, chosen, site_type))]
+
+def by_site_type(samples: Samples, chosen: NDArray[np.bool_]) -> list[Positives]:
+    """The chosen donors and the chosen acceptors, less a type of which there are none."""
+    return [positives for site_type in (0, 1) if (positives := Positives(samples, chosen, site_type))]
+
+
+def rankings(observed: Samples, protocol: str) -> list[Ranking]:
+    chosen = is_positive(observed.tally.sites, protocol)
+    return [Ranking(positives, observed) for positives in by_site_type(observed, chosen)]
 
 
 def average_precision(tally: Tally, protocol: str) -> float:
