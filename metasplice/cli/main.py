@@ -5,7 +5,10 @@ import sys
 
 import typer
 
+from metasplice.cli import labeler
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+labeler.register(app)
 
 
 @app.callback()

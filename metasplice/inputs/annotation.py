@@ -1,0 +1,117 @@
+"""An annotation's splice sites and gene spans, from GTF, GFF3 or a site table."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from numpy.typing import NDArray
+
+from metasplice.inputs.site_files import DETAIL_COLUMNS, SITE_COLUMNS, read_site_file
+
+STRANDS = pl.Series("strand", ["+", "-", None])
+SPLICE_TYPES = pl.Series("splice_type", ["acceptor", "donor"])
+
+
+@dataclass(frozen=True, eq=False)
+class Annotation:
+    """One file, read once. Contigs keep the file's own names.
+
+    `sites` has the columns of `read_sites`, then `curation` and `support_level`. `transcripts` has spans, names and
+    biotypes. `skipped` counts the pairs of neighbouring exons that gave no site, by reason.
+    """
+
+    sites: pl.DataFrame
+    transcripts: pl.DataFrame
+    skipped: dict[str, int]
+
+    @classmethod
+    def of_sites(cls, sites: pl.DataFrame) -> "Annotation":
+        """A table of sites has no transcript ends, so each gene spans its sites."""
+        absent = [name for name in ("gene_id", "gene_name") if name not in sites.columns]
+        named = sites.lazy().with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
+        spans = named.group_by("chrom", "strand", "gene_id", "gene_name").agg(
+            start0=pl.col("position").min() - 1, end0=pl.col("position").max()
+        )
+        return cls(sites, spans.collect(), {})
+
+    @property
+    def genes(self) -> pl.DataFrame:
+        """chrom, start0, end0, strand, gene_id, gene_name: each gene on a known strand, spanning its exons. Sorted."""
+        return (
+            self.transcripts.drop_nulls(["strand", "gene_id"])
+            .group_by("chrom", "strand", "gene_id")
+            .agg(pl.col("start0").min(), pl.col("end0").max(), pl.col("gene_name").cast(pl.String).min())
+            .select("chrom", "start0", "end0", "strand", "gene_id", "gene_name")
+            .cast({"chrom": pl.String, "start0": pl.Int64, "end0": pl.Int64, "strand": pl.String, "gene_id": pl.String})
+            .sort("chrom", "start0", "end0", "strand", "gene_id")
+        )
+
+
+def read_annotation(path: str | Path) -> Annotation:
+    """Read GTF, GFF3 or a site table; plain, gzip or bgzip. A file with no sites is an error."""
+    sites = read_site_file(Path(path))
+    annotation = _read_features(Path(path)) if sites is None else Annotation.of_sites(sites)
+    if annotation.sites.is_empty():
+        skipped = "".join(f"; {reason} exon pairs: {count}" for reason, count in annotation.skipped.items() if count)
+        raise ValueError(
+            f"{path} has no splice sites{skipped}. Give an annotation with `exon` lines, two or more to a transcript"
+        )
+    return annotation
+
+
+def read_sites(path: str | Path) -> pl.DataFrame:
+    """The splice_sites_enhanced table: a sorted row for each site of each transcript, at 1-based positions."""
+    return read_annotation(path).sites.select(*SITE_COLUMNS)
+
+
+def read_gene_spans(path: str | Path) -> pl.DataFrame:
+    """chrom, start0, end0, strand, gene_id and gene_name of each gene, single-exon genes included."""
+    return read_annotation(path).genes
+
+
+def text_values(lines: bytes) -> pl.Series:
+    """Strings that the Rust core sent as lines. An empty one is null."""
+    return pl.read_lines(lines).to_series().replace("", None)
+
+
+def _read_features(path: Path) -> Annotation:
+    from metasplice.labeler import _core  # that package imports this module
+
+    found = _core.read_annotation(path)
+    columns = {}
+    for name, (lines, codes) in found["text"].items():
+        values = text_values(lines)
+        columns[name] = (values.cast(pl.Categorical) if name in _CATEGORICAL else values).gather(codes)
+    spans = found["transcripts"]
+    transcripts = pl.DataFrame(columns | {"start0": spans["start0"], "end0": spans["end0"]}).with_columns(
+        STRANDS.gather(spans["strand"]), **_details()
+    )
+    return Annotation(_site_rows(transcripts, found["sites"], found["exon_ids"]), transcripts, found["skipped"])
+
+
+_CATEGORICAL = {name for name, dtype in SITE_COLUMNS.items() if dtype == pl.Categorical}
+
+
+def _details() -> dict[str, pl.Expr]:
+    """Whether a person or a pipeline made each transcript, and its support level from 1 (best) to 5."""
+    level, source = pl.col("level"), pl.col("source")
+    manual = level.is_in(["1", "2"]) | (level.is_null() & source.str.contains("(?i)havana|bestrefseq|curated"))
+    automatic = (level == "3") | source.str.contains("(?i)ensembl|gnomon|stringtie")
+    curation = pl.when(manual).then(pl.lit("manual")).when(automatic).then(pl.lit("automatic"))
+    return {
+        "curation": curation.cast(DETAIL_COLUMNS["curation"]),
+        "support_level": pl.col("support_level").str.head(1).cast(pl.Int8, strict=False),
+    }
+
+
+def _site_rows(transcripts: pl.DataFrame, sites: dict[str, NDArray[Any]], exon_ids: bytes) -> pl.DataFrame:
+    inherited = [name for name in SITE_COLUMNS | DETAIL_COLUMNS if name in transcripts.columns]
+    rows = transcripts.select(inherited)[pl.Series(sites["transcript"])]
+    ids = text_values(exon_ids)
+    return rows.with_columns(
+        SPLICE_TYPES.gather(sites["is_donor"]),
+        *(pl.Series(name, sites["position"]) for name in ("start", "end", "position")),
+        *(pl.Series(name, sites[name]) for name in ("exon_number", "exon_rank")),
+        exon_id=ids.gather(sites["exon_id"]) if len(ids) > 1 else pl.lit(None, pl.String),
+    ).select(*SITE_COLUMNS, *DETAIL_COLUMNS)

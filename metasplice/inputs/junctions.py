@@ -1,0 +1,131 @@
+"""Junction reads by tissue, from a sample sheet or from one file in any of the supported formats."""
+
+import logging
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from metasplice.inputs.annotation import STRANDS, Annotation, text_values
+from metasplice.inputs.contigs import contig_key
+from metasplice.inputs.junction_sources import open_source
+from metasplice.inputs.site_keys import SiteKeys, among, distinct
+
+if TYPE_CHECKING:
+    from metasplice.inputs.genome import Genome
+
+log = logging.getLogger("metasplice")
+
+INTRON = ["chrom", "start0", "end0", "strand"]
+_MOST_READS = np.iinfo(np.uint32).max
+
+
+@dataclass(frozen=True, eq=False)
+class Junctions:
+    """`table` has a sorted row for each distinct intron: chrom, start0, end0, strand, reads and samples.
+
+    `tissue_reads` is [junctions, tissues], and `samples` maps each sample that was read to its tissue. In `dropped`,
+    `short_overhang` and `few_reads` count lines, and `unknown_strand` counts junctions.
+    """
+
+    table: pl.DataFrame
+    tissues: tuple[str, ...]
+    tissue_reads: NDArray[np.uint32]
+    samples: dict[str, str]
+    dropped: dict[str, int]
+    motif_share: float | None = None
+
+
+def read_junctions(
+    source: str | Path,
+    *,
+    attributes: str | Path | None = None,
+    files: Sequence[str | Path] | None = None,
+    annotations: Iterable[Annotation | pl.DataFrame] = (),
+    genome: "Genome | None" = None,
+    samples: Collection[str] | None = None,
+    per_sample: bool = False,
+    min_overhang: int = 12,
+    min_reads: int = 1,
+) -> Junctions:
+    """Read unique junction reads and sum them by tissue.
+
+    `attributes` gives the tissues of a matrix's samples, and `files` replaces a sheet's paths, in order. An unknown
+    strand comes from `annotations`, or else from the motif in `genome`, which also checks the coordinates. `samples`
+    keeps only those named, and `per_sample` makes each its own tissue. `min_reads` applies to each line of a file.
+    """
+    from metasplice.labeler import _core  # that package imports this module
+
+    if min_overhang < 0 or min_reads < 0:
+        raise ValueError(f"min_overhang is {min_overhang} and min_reads is {min_reads}; neither may be negative")
+    opened = open_source(Path(source), Path(attributes) if attributes else None, files).choose(samples, per_sample)
+    found = _core.read_junctions(opened.assignments(), len(opened.tissues), min_overhang, min_reads)
+    if not len(found["samples"]):
+        raise ValueError(
+            f"{source} has no junction with {max(min_reads, 1)}+ unique reads and an overhang of {min_overhang}+; "
+            "check that the files are complete"
+        )
+    names, codes = found["chrom"]
+    contigs = pl.Series([contig_key(name or "") for name in text_values(names)])
+    table = pl.DataFrame(
+        {"chrom": contigs.gather(codes), "start0": found["start0"], "end0": found["end0"], "samples": found["samples"]}
+    ).with_columns(pl.col("start0", "end0", "samples").cast(pl.Int64), STRANDS.gather(found["strand"]))
+
+    motif_share = None
+    if genome is not None:
+        from metasplice.inputs.motifs import check_motifs  # loads the FASTA reader, which most callers do not need
+
+        if not any(genome.name(contig) for contig in contigs):
+            raise ValueError(f"{source} and {genome.path} share no contig; check that they are of one species")
+        motif_share = check_motifs(genome, table, str(source))
+    site_tables = [each.sites if isinstance(each, Annotation) else each for each in annotations]
+    table = _with_strands(table, site_tables, genome)
+    unknown = table["strand"].null_count()
+    if unknown == table.height:
+        raise ValueError(
+            f"no junction in {source} has a known strand; give an annotation or the genome that it matches"
+        )
+    if unknown:
+        log.info("%s: dropped %d of %d junctions, whose strand is unknown", source, unknown, table.height)
+    table, tissue_reads = _merged(table, found["reads"])
+    dropped = found["dropped"] | {"unknown_strand": unknown}
+    return Junctions(table, opened.tissues, tissue_reads, opened.samples, dropped, motif_share)
+
+
+def _with_strands(table: pl.DataFrame, annotations: list[pl.DataFrame], genome: "Genome | None") -> pl.DataFrame:
+    """An unknown strand becomes the one on which more of the junction's ends are annotated, or else its motif's."""
+    rows = table["strand"].is_null().arg_true()
+    if rows.is_empty():
+        return table
+    unknown = table[rows]
+    keys = SiteKeys([unknown, *annotations])
+    annotated = distinct(*map(keys.of_sites, annotations))
+    plus, minus = (
+        np.sum([among(end, annotated) for end in keys.of_introns(unknown, side)], 0) for side in (False, True)
+    )
+    signs = np.sign(plus - minus)
+    if genome is not None and not signs.all():
+        from metasplice.inputs.motifs import motif_signs
+
+        signs[signs == 0] = motif_signs(genome, unknown.filter(signs == 0))
+    return table.with_columns(table["strand"].scatter(rows, pl.Series(["-", None, "+"]).gather(signs + 1)))
+
+
+def _merged(table: pl.DataFrame, reads: NDArray[np.uint32]) -> tuple[pl.DataFrame, NDArray[np.uint32]]:
+    """Sort, and join the rows that differed only in contig style or in whether the strand was given."""
+    table = table.with_row_index("row").drop_nulls("strand").sort(INTRON)
+    rows = table["row"].to_numpy()
+    is_first = table.select(pl.any_horizontal(pl.col(INTRON).ne_missing(pl.col(INTRON).shift()))).to_series().to_numpy()
+    merged = reads[rows[is_first]]
+    targets, repeats = (np.cumsum(is_first) - 1)[~is_first], rows[~is_first]
+    while len(targets):
+        once = np.diff(targets, prepend=-1) != 0
+        merged[targets[once]] += np.minimum(reads[repeats[once]], _MOST_READS - merged[targets[once]])
+        targets, repeats = targets[~once], repeats[~once]
+    samples = np.add.reduceat(table["samples"].to_numpy(), np.flatnonzero(is_first))
+    totals = pl.Series("reads", merged.sum(axis=1, dtype=np.int64)), pl.Series("samples", samples)
+    return table.filter(is_first).select(*INTRON, *totals), merged

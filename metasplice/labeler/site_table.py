@@ -1,0 +1,85 @@
+"""The table of distinct sites with their evidence, and its stored form."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from metasplice.labeler.usage import Usage
+from metasplice.storage import Format
+
+ROLES = ("canonical", "curated", "comprehensive")
+CURATED_ONLY = 3
+SUPPORT_READS = 3
+
+FORMAT = Format("site table", 1)
+
+
+@dataclass(frozen=True, eq=False)
+class SiteTable:
+    """Everything that labels and weights are drawn from. Contigs have their style-free names.
+
+    `sites` has a sorted row for each distinct site, annotated or not, and `usage` has the same rows. `junctions` has a
+    row for each intron, and so has `junction_reads`. Both arrays have a column for each of `tissues`. `roles` are the
+    annotations that were supplied, and `evidence` names the further sources, each with a column `in_NAME`.
+    """
+
+    sites: pl.DataFrame
+    genes: pl.DataFrame
+    usage: Usage
+    junctions: pl.DataFrame | None
+    junction_reads: NDArray[np.uint32]
+    tissues: tuple[str, ...]
+    roles: tuple[str, ...]
+    evidence: tuple[str, ...]
+    summary: dict[str, Any]
+
+    def save(self, folder: str | Path) -> None:
+        """Write into an existing, empty folder. The manifest comes last, so half a table cannot be loaded."""
+        folder = Path(folder)
+        if any(folder.iterdir()):
+            raise FileExistsError(f"{folder} is not empty; give an empty folder")
+        for name, table in {"sites": self.sites, "genes": self.genes, "junctions": self.junctions}.items():
+            if table is not None:
+                table.rechunk().write_parquet(folder / f"{name}.parquet", row_group_size=1 << 18)
+        np.save(folder / "site_reads.npy", self.usage.reads)
+        np.save(folder / "site_competing_reads.npy", self.usage.competing_reads)
+        np.save(folder / "junction_reads.npy", self.junction_reads)
+        FORMAT.write(
+            folder,
+            roles=self.roles,
+            evidence=self.evidence,
+            tissues=self.tissues,
+            min_usage_reads=self.usage.min_reads,
+            summary=self.summary,
+        )
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "SiteTable":
+        """The arrays are memory-mapped, so a caller that needs only `sites` does not pay for them."""
+        folder = Path(folder)
+        manifest = FORMAT.read(folder)
+
+        def table(name: str) -> pl.DataFrame:
+            return pl.read_parquet(folder / f"{name}.parquet", glob=False)
+
+        def array(name: str) -> NDArray[np.uint32]:
+            return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
+
+        try:
+            return cls(
+                sites=table("sites"),
+                genes=table("genes"),
+                usage=Usage(array("site_reads"), array("site_competing_reads"), manifest["min_usage_reads"]),
+                junctions=table("junctions") if manifest["tissues"] else None,
+                junction_reads=array("junction_reads"),
+                tissues=tuple(manifest["tissues"]),
+                roles=tuple(manifest["roles"]),
+                evidence=tuple(manifest["evidence"]),
+                summary=manifest["summary"],
+            )
+        except (pl.exceptions.PolarsError, ValueError, EOFError, KeyError) as error:
+            raise ValueError(f"the site table in {folder} is damaged ({error}); build it again") from error

@@ -1,0 +1,151 @@
+"""Compares annotations and junction reads, site by site, to build the site table."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from metasplice.inputs.annotation import Annotation
+from metasplice.inputs.contigs import contig_key
+from metasplice.inputs.junctions import Junctions
+from metasplice.inputs.site_keys import Keys, SiteKeys, among, distinct
+from metasplice.labeler.site_table import CURATED_ONLY, ROLES, SiteTable
+from metasplice.labeler.usage import Usage
+
+log = logging.getLogger("metasplice")
+
+_DETAILS = {"gene_biotype": pl.String, "transcript_biotype": pl.String, "curation": pl.String, "support_level": pl.Int8}
+
+
+def build_site_table(
+    annotations: Mapping[str, Annotation | pl.DataFrame],
+    junctions: Junctions | None = None,
+    *,
+    evidence: Mapping[str, Annotation | pl.DataFrame] | None = None,
+    min_usage_reads: int = 10,
+    breadth_psi_percent: float = 1.0,
+) -> SiteTable:
+    """One row for each site that any input has, with its tier and usage.
+
+    `annotations` are keyed by role: `canonical`, and `curated` or `comprehensive` or both. A lone one of those two
+    serves as both. Each of `evidence` is a further table of sites, which sets a column `in_NAME` but no tier.
+    """
+    roles = tuple(role for role in ROLES if role in annotations)
+    if len(roles) < len(annotations) or len(roles) < 2 or "canonical" not in roles:
+        raise ValueError(
+            f"the annotations are {list(annotations)}; give canonical, and curated or comprehensive or both"
+        )
+    named = {role: annotations[role] for role in roles} | {
+        f"in_{name}": each for name, each in (evidence or {}).items()
+    }
+    sources = {
+        name: each if isinstance(each, Annotation) else Annotation.of_sites(each) for name, each in named.items()
+    }
+    tables = {name: source.sites for name, source in sources.items()} | (
+        {"junctions": junctions.table} if junctions else {}
+    )
+    other_contigs = _contigs_not_shared(tables)
+
+    coder = SiteKeys(tables.values())
+    members = {name: distinct(coder.of_sites(source.sites)) for name, source in sources.items()}
+    introns = coder.of_introns(junctions.table) if junctions else (distinct(), distinct())
+    keys = distinct(*members.values(), *introns)
+    columns = {"canonical": "canonical", "curated": roles[1], "comprehensive": roles[-1]}
+    columns |= {name: name for name in sources if name not in ROLES}
+    flags = {column: among(keys, members[source]) for column, source in columns.items()}
+    junction_reads = junctions.tissue_reads if junctions else np.zeros((0, 0), np.uint32)
+    usage = Usage.count(keys, introns, junction_reads, min_usage_reads)
+    sites = coder.table(keys).with_columns(**{role: flags.pop(role) for role in ROLES})
+    sites = sites.with_columns(
+        tier=_tier(),
+        reads=usage.reads.sum(axis=1, dtype=np.int64),
+        competing_reads=usage.competing_reads.sum(axis=1, dtype=np.int64),
+        junction_psi=pl.Series(usage.highest_psi_percent(), dtype=pl.Float32, nan_to_null=True),
+        breadth=usage.tissues_over(breadth_psi_percent).astype(np.int32),
+        **_details(keys, coder, sources[roles[-1]].sites),
+        **flags,
+    )
+
+    annotated = distinct(*(members[role] for role in roles))
+    on_annotated_sites = among(introns[0], annotated) & among(introns[1], annotated)
+    summary = _count_sites(sites) | {
+        "skipped_exon_pairs": {role: sources[role].skipped for role in roles},
+        "contigs_not_shared": other_contigs,
+        "junctions": len(junction_reads),
+        "dropped_junctions": junctions.dropped if junctions else {},
+        "annotated_junction_share": float(on_annotated_sites.mean()) if junctions else None,
+        "junction_motif_share": junctions.motif_share if junctions else None,
+        "samples": junctions.samples if junctions else {},
+    }
+    if len(roles) == len(ROLES) and not summary["sites_by_tier"]["2"]:
+        log.warning("Tier 2 is empty: curated has every comprehensive site, as Ensembl has GENCODE's at one release")
+    return SiteTable(
+        sites=sites,
+        genes=pl.concat(_genes(sources[role], role) for role in roles),
+        usage=usage,
+        junctions=junctions.table if junctions else None,
+        junction_reads=junction_reads,
+        tissues=junctions.tissues if junctions else (),
+        roles=roles,
+        evidence=tuple(evidence or ()),
+        summary=summary,
+    )
+
+
+def _tier() -> pl.Expr:
+    canonical, curated, comprehensive = map(pl.col, ROLES)
+    alternative = pl.when(curated & comprehensive).then(1).when(comprehensive).then(2).when(curated).then(CURATED_ONLY)
+    return pl.when(canonical).then(0).otherwise(alternative).cast(pl.Int8)
+
+
+def _contigs_not_shared(tables: Mapping[str, pl.DataFrame]) -> dict[str, int]:
+    """For each input, how many of its contigs `canonical` lacks. Lacking them all is an error."""
+    contigs = {name: {*map(contig_key, table["chrom"].unique().cast(pl.String))} for name, table in tables.items()}
+    for name, own in contigs.items():
+        if not own:
+            raise ValueError(f"{name} has no sites; give a table with at least one")
+        if not own & contigs["canonical"]:
+            raise ValueError(
+                f"{name} (with {min(own)!r}) and canonical (with {min(contigs['canonical'])!r}) share no contig; "
+                "check that they are of one genome"
+            )
+    return {name: len(own - contigs["canonical"]) for name, own in contigs.items() if name != "canonical"}
+
+
+def _details(keys: Keys, coder: SiteKeys, rows: pl.DataFrame) -> dict[str, pl.Series]:
+    """The best that any of a site's transcripts has: protein-coding, manual, and the lowest support level."""
+
+    def best(name: str) -> pl.Expr:
+        if not name.endswith("biotype"):
+            return pl.col(name).min()
+        return (
+            pl.when((pl.col(name) == "protein_coding").any())
+            .then(pl.lit("protein_coding"))
+            .otherwise(pl.col(name).cast(pl.String).min())
+            .alias(name)
+        )
+
+    given = [name for name in _DETAILS if name in rows.columns and rows[name].null_count() < rows.height]
+    found = rows.select(*given, key=coder.of_sites(rows)).group_by("key").agg(map(best, given))
+    aligned = pl.DataFrame({"key": keys}).join(found, on="key", how="left", maintain_order="left")
+    return {
+        name: (aligned[name] if name in given else pl.repeat(None, len(keys), eager=True)).cast(dtype)
+        for name, dtype in _DETAILS.items()
+    }
+
+
+def _genes(annotation: Annotation, role: str) -> pl.DataFrame:
+    genes = annotation.genes
+    keys = {name: contig_key(name) for name in genes["chrom"].unique()}
+    return genes.with_columns(pl.col("chrom").replace(keys), role=pl.lit(role)).sort("chrom", maintain_order=True)
+
+
+def _count_sites(sites: pl.DataFrame) -> dict[str, Any]:
+    tiers = {"0": 0, "1": 1, "2": 2, "curated_only": CURATED_ONLY, "unannotated": None}
+    same_base = (pl.col(name) == pl.col(name).shift() for name in ("chrom", "position", "strand"))
+    return {
+        "sites_by_tier": {name: int(sites["tier"].eq_missing(tier).sum()) for name, tier in tiers.items()},
+        "dual_bases": sites.drop_nulls("tier").select(pl.all_horizontal(same_base).sum()).item(),
+    }
