@@ -23,8 +23,8 @@ from metasplice.evaluation.estimates import (
 from metasplice.evaluation.protocols import ALT, CANONICAL, TIER2, protocol_names
 from metasplice.evaluation.tallies import Tally
 from metasplice.evaluation.truth import SITE_TYPES
+from metasplice.labeler import SUPPORT_READS, write_table
 from metasplice.progress import progress
-from metasplice.storage import atomic
 
 EMPTY_PROTOCOL = "the evaluated loci hold no sites of this protocol"
 
@@ -56,7 +56,7 @@ def compute_metrics(
     tallies: Mapping[str, Tally],
     annotation_names: Mapping[str, str],
     *,
-    support_reads: int = 3,
+    support_reads: int = SUPPORT_READS,
     resamples: int = 1000,
     seed: int = 0,
 ) -> pl.DataFrame:
@@ -90,10 +90,8 @@ def compute_metrics(
 
 
 def write_metrics(metrics: pl.DataFrame, path: Path) -> None:
-    """Write metrics.tsv. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    as_text = pl.col(pl.String).str.replace_all(r"[\t\r\n]", " ").str.replace(r"^(\s*[=+\-@])", "'$1")
-    with atomic(path) as draft:
-        metrics.with_columns(as_text).write_csv(draft, separator="\t", float_precision=6)
+    """Write metrics.tsv, to six decimals."""
+    write_table(metrics.with_columns(pl.col(pl.Float64).round(6)), path)
 
 
 def _common_ground(tallies: Mapping[str, Tally]) -> Tally:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metasplice.evaluation.truth import Sites
+from metasplice.labeler import CURATED_ONLY
 
 CANONICAL = "canonical"
 ALT = "comprehensive-alt"
@@ -17,7 +18,7 @@ _POSITIVES: dict[str, Callable[[Sites], NDArray[np.bool_]]] = {
     ALT: lambda sites: sites["comprehensive"] & ~sites["canonical"],
     "tier1": lambda sites: sites["tier"] == 1,
     TIER2: lambda sites: sites["tier"] == 2,
-    "curated-only": lambda sites: sites["tier"] == 3,
+    "curated-only": lambda sites: sites["tier"] == CURATED_ONLY,
     "curated": lambda sites: sites["curated"],
     "comprehensive": lambda sites: sites["comprehensive"],
 }

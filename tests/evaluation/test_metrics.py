@@ -127,7 +127,7 @@ def test_scorers_on_different_loci_or_none_are_refused(toy, scores):
         compute_metrics({"a": Tally([])}, NAMES)
 
 
-@pytest.mark.parametrize(("name", "written"), [("=1+1", "'=1+1"), ("@a", "'@a"), ("a\t=b\n", "a =b "), ("$a", "$a")])
+@pytest.mark.parametrize(("name", "written"), [("=1+1", "'=1+1"), ("@a", "'@a"), ("a\t=b\n", "a\t=b\n"), ("$a", "$a")])
 def test_names_stay_text_in_the_file_and_negative_numbers_stay_numbers(metrics, tmp_path, name, written):
     write_metrics(metrics.head(2).with_columns(model=pl.lit(name), value=-0.5), tmp_path / "metrics.tsv")
     with (tmp_path / "metrics.tsv").open() as file:
