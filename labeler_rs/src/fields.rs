@@ -11,12 +11,56 @@ pub fn show(value: &[u8]) -> String {
     format!("{shown:?}{}", if value.len() > LONGEST { "..." } else { "" })
 }
 
-/// The first `N` tab-separated columns, of which the last runs to the end of the line.
+/// Where a byte occurs, found eight bytes at a time. Fields are so short that a call to `memchr` costs more than this.
+pub struct Positions<'a> {
+    text: &'a [u8],
+    byte: u8,
+    /// The end of the word that `hits` describes, with the top bit set in each of its bytes that matches.
+    scanned: usize,
+    hits: u64,
+}
+
 #[inline]
+pub fn positions(text: &[u8], byte: u8) -> Positions<'_> {
+    Positions { text, byte, scanned: 0, hits: 0 }
+}
+
+impl Iterator for Positions<'_> {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        const LOW_BITS: u64 = u64::from_le_bytes([0x7f; 8]);
+        while self.hits == 0 {
+            let rest = self.text.get(self.scanned..)?;
+            let word = match rest.first_chunk() {
+                Some(&word) => u64::from_le_bytes(word),
+                None => {
+                    rest.iter().rfold(u64::from_le_bytes([!self.byte; 8]), |word, &byte| word << 8 | u64::from(byte))
+                }
+            };
+            let differences = word ^ u64::from_le_bytes([self.byte; 8]);
+            self.hits = !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS);
+            self.scanned += 8;
+        }
+        let position = self.scanned - 8 + self.hits.trailing_zeros() as usize / 8;
+        self.hits &= self.hits - 1;
+        Some(position)
+    }
+}
+
+/// The position of the first `byte`, or else the length.
+#[inline(always)]
+pub fn until(text: &[u8], byte: u8) -> usize {
+    positions(text, byte).next().unwrap_or(text.len())
+}
+
+/// The first `N` tab-separated columns, of which the last runs to the end of the line.
+#[inline(always)]
 pub fn columns<const N: usize>(line: &[u8]) -> Option<[&[u8]; N]> {
     let mut found = [line; N];
     let mut start = 0;
-    let mut tabs = memchr::memchr_iter(b'\t', line);
+    let mut tabs = positions(line, b'\t');
     for column in &mut found[..N - 1] {
         let tab = tabs.next()?;
         *column = &line[start..tab];
@@ -29,7 +73,8 @@ pub fn columns<const N: usize>(line: &[u8]) -> Option<[&[u8]; N]> {
 /// What comes before the first `separator`, and what comes after it.
 #[inline]
 pub fn cut(text: &[u8], separator: u8) -> (&[u8], &[u8]) {
-    text.iter().position(|&byte| byte == separator).map_or((text, &[]), |at| (&text[..at], &text[at + 1..]))
+    let at = until(text, separator);
+    (&text[..at], &text[text.len().min(at + 1)..])
 }
 
 #[inline]
@@ -42,7 +87,7 @@ pub fn digits(value: &[u8]) -> Option<u32> {
 }
 
 /// A whole number, also as R and pandas write one: `1e+05` or `12.0`.
-#[inline]
+#[inline(always)]
 pub fn number(value: &[u8], what: &str) -> Parsed<u32> {
     digits(value).map_or_else(|| unusual_number(value, what), Ok)
 }
@@ -57,7 +102,7 @@ fn unusual_number(value: &[u8], what: &str) -> Parsed<u32> {
         .ok_or_else(|| format!("the {what} is {}; it must be a whole number from 0 to {}", show(value), u32::MAX))
 }
 
-#[inline]
+#[inline(always)]
 pub fn strand(value: &[u8]) -> Parsed<Strand> {
     match value.trim_ascii() {
         b"+" => Ok(Strand::Plus),
@@ -70,6 +115,15 @@ pub fn strand(value: &[u8]) -> Parsed<Strand> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn positions_agree_with_a_plain_search() {
+        let text = b"\ta\t\t\x08\x89bcdefghij\tk\t";
+        for end in 0..=text.len() {
+            let expected: Vec<_> = (0..end).filter(|&at| text[at] == b'\t').collect();
+            assert_eq!(positions(&text[..end], b'\t').collect::<Vec<_>>(), expected);
+        }
+    }
 
     #[test]
     fn numbers_are_whole_and_fit_32_bits() {

@@ -25,13 +25,23 @@ impl Strings {
         (self.ends.len() - 2) as u32
     }
 
+    #[inline]
     pub fn get(&self, index: u32) -> &[u8] {
         &self.bytes[self.ends[index as usize]..self.ends[index as usize + 1]]
     }
 
     /// Stores the value, unless the string at `likely` already equals it.
+    #[inline]
     pub fn push_unless_at(&mut self, likely: u32, value: &[u8]) -> u32 {
-        if self.get(likely) == value { likely } else { self.push(value) }
+        if !value.is_empty() && self.get(likely) == value { likely } else { self.push(value) }
+    }
+
+    /// Returns the function that takes an index of `other` to its index here.
+    pub fn append(&mut self, other: &Self) -> impl Fn(u32) -> u32 + use<> {
+        let (strings, bytes) = (self.ends.len() as u32 - 2, self.bytes.len());
+        self.bytes.extend_from_slice(&other.bytes);
+        self.ends.extend(other.ends[2..].iter().map(|end| bytes + end));
+        move |index| if index == 0 { 0 } else { strings + index }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
@@ -47,18 +57,18 @@ pub struct Column {
 }
 
 impl Column {
-    /// Stores each distinct value once.
-    pub fn of<'a>(rows: impl Iterator<Item = &'a [u8]>) -> Self {
-        let mut values = Strings::default();
-        let mut known = HashMap::default();
-        let mut last = 0;
-        let mut code = |row: &'a [u8]| {
-            if values.get(last) != row {
-                last = *known.entry(row).or_insert_with(|| values.push(row));
-            }
-            last
+    /// Adds a row. `known` holds the codes of earlier rows, so that each value is stored once.
+    pub fn push<'a>(&mut self, row: &'a [u8], known: &mut HashMap<&'a [u8], u32>) {
+        let code = match self.codes.last() {
+            _ if row.is_empty() => 0,
+            Some(&last) if self.values.get(last) == row => last,
+            _ => *known.entry(row).or_insert_with(|| self.values.push(row)),
         };
-        let codes = rows.map(&mut code).collect();
-        Self { values, codes }
+        self.codes.push(code);
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        let shift = self.values.append(&other.values);
+        self.codes.extend(other.codes.iter().copied().map(shift));
     }
 }

@@ -34,6 +34,15 @@ fn lines<'a, 'py>(py: Python<'py>, values: impl Iterator<Item = &'a [u8]>) -> Bo
     PyBytes::new(py, String::from_utf8_lossy(&text).as_bytes())
 }
 
+/// glibc keeps freed memory for its own later use, but Polars, which needs it next, has another allocator.
+fn release_freed_memory() {
+    // SAFETY: the call takes no pointer, and locks each arena as it trims it.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// A dict of the named fields of a struct, each after the method calls that follow its name.
 macro_rules! fields {
     ($py:expr, $from:expr, [$($field:ident),*] $convert:tt) => {{
@@ -47,14 +56,15 @@ macro_rules! fields {
 #[pyfunction]
 fn read_annotation(py: Python<'_>, path: PathBuf) -> PyResult<Bound<'_, PyDict>> {
     let found = py.detach(|| annotation::read(Text::open(&path)?)).map_err(|error| raise(&path, error))?;
+    release_freed_memory();
     let text = PyDict::new(py);
-    for (name, column) in annotation::TEXT_COLUMNS.into_iter().zip(found.text) {
+    for (name, column) in annotation::TEXT_COLUMNS.into_iter().zip(found.transcripts.text) {
         text.set_item(name, (lines(py, column.values.iter()), column.codes.into_pyarray(py)))?;
     }
     let result = PyDict::new(py);
     result.set_item("text", text)?;
     result.set_item("exon_ids", lines(py, found.exon_ids.iter()))?;
-    result.set_item("transcripts", fields!(py, found, [strand, start0, end0] { .into_pyarray(py) }))?;
+    result.set_item("transcripts", fields!(py, found.transcripts, [strand, start0, end0] { .into_pyarray(py) }))?;
     let sites = fields!(py, found.sites, [position, is_donor, transcript, exon_id, exon_number, exon_rank] { .into_pyarray(py) });
     result.set_item("sites", sites)?;
     result.set_item("skipped", fields!(py, found.skipped, [abutting, overlapping, unstranded] {}))?;

@@ -1,18 +1,16 @@
 //! Plain, gzip or bgzip text, parsed in blocks of whole lines on every core.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
+use std::ops::ControlFlow;
 use std::path::Path;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use flate2::bufread::MultiGzDecoder;
 use memchr::memchr;
 
 use crate::error::{Error, Result};
 use crate::fields::Parsed;
-use crate::parallel::{lock, on_each_core};
+use crate::parallel::map_in_order;
 
 /// Small enough to stay in a core's cache between reading and parsing. Fuzzing needs blocks to end within its inputs.
 const BLOCK_BYTES: usize = if cfg!(fuzzing) { 256 } else { 1 << 18 };
@@ -96,33 +94,29 @@ impl<'a> Text<'a> {
 
     /// Parses the remaining lines. `merge` gets the blocks in order, and the error returned is the file's first.
     pub fn parse<B: Block>(
-        self,
+        mut self,
         parse: impl Fn(&mut Lines) -> Parsed<B> + Sync,
-        merge: impl FnMut(B) -> Result<()> + Send,
+        mut merge: impl FnMut(B) -> Result<()> + Send,
     ) -> Result<()> {
-        let queue =
-            Mutex::new(Queue { waiting: BTreeMap::new(), merged: 0, lines: self.lines_skipped, merge, end: None });
-        let reader = Mutex::new((self, 0));
-        let stop = AtomicBool::new(false);
-        on_each_core(|| {
-            let mut buffer = Vec::new();
-            while !stop.load(Relaxed) {
-                let (filled, index) = {
-                    let (text, blocks) = &mut *lock(&reader);
-                    *blocks += 1;
-                    (text.fill(&mut buffer), *blocks - 1)
-                };
-                if filled.is_ok() && buffer.is_empty() {
-                    break;
-                }
-                let mut lines = Lines { rest: &buffer, taken: 0 };
-                let block = filled.and_then(|()| parse(&mut lines).map_err(|why| Error::on_line(lines.taken, why)));
-                if lock(&queue).offer(index, block, lines.taken) {
-                    stop.store(true, Relaxed);
-                }
-            }
+        let mut lines_before = self.lines_skipped;
+        let next =
+            |buffer: &mut Vec<u8>| Some(self.fill(buffer)).filter(|filled| filled.is_err() || !buffer.is_empty());
+        let work = |filled: Result<()>, buffer: &mut Vec<u8>| {
+            let mut lines = Lines { rest: buffer, taken: 0 };
+            filled.map(|()| (parse(&mut lines), lines.taken))
+        };
+        let mut is_last = |done: Result<(Parsed<B>, u64)>| {
+            let (block, lines) = done?;
+            lines_before += lines;
+            let block = block.map_err(|problem| Error::on_line(lines_before, problem))?;
+            let is_last = block.is_last();
+            merge(block).map(|()| is_last)
+        };
+        let end = map_in_order(next, work, |done| match is_last(done) {
+            Ok(false) => ControlFlow::Continue(()),
+            end => ControlFlow::Break(end.map(drop)),
         });
-        lock(&queue).end.take().unwrap_or(Ok(()))
+        end.unwrap_or(Ok(()))
     }
 
     /// Replaces the buffer's contents with the next block, which is empty at the end of the text.
@@ -150,36 +144,4 @@ fn finish_line(source: &mut impl BufRead, buffer: &mut Vec<u8>) -> Result<()> {
         return Err(Error::in_file(format!("a line is longer than the limit of {limit} MiB; give a text file")));
     }
     Ok(())
-}
-
-/// Puts parsed blocks back in the file's order.
-struct Queue<B, M> {
-    waiting: BTreeMap<usize, (Result<B>, u64)>,
-    merged: usize,
-    lines: u64,
-    merge: M,
-    end: Option<Result<()>>,
-}
-
-impl<B: Block, M: FnMut(B) -> Result<()>> Queue<B, M> {
-    /// Returns whether later blocks are of no use.
-    fn offer(&mut self, index: usize, block: Result<B>, lines: u64) -> bool {
-        let is_final = block.as_ref().map_or(true, Block::is_last);
-        self.waiting.insert(index, (block, lines));
-        while self.end.is_none()
-            && let Some((block, lines)) = self.waiting.remove(&self.merged)
-        {
-            self.end = match block {
-                Ok(block) if block.is_last() => Some((self.merge)(block)),
-                Ok(block) => (self.merge)(block).err().map(Err),
-                Err(Error::Invalid { line: Some(line), problem }) => {
-                    Some(Err(Error::on_line(self.lines + line, problem)))
-                }
-                Err(error) => Some(Err(error)),
-            };
-            self.merged += 1;
-            self.lines += lines;
-        }
-        is_final || self.end.is_some()
-    }
 }

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
@@ -79,18 +80,15 @@ def _read_features(path: Path) -> Annotation:
     from metasplice.labeler import _core  # that package imports this module
 
     found = _core.read_annotation(path)
-    columns = {}
-    for name, (lines, codes) in found["text"].items():
-        values = text_values(lines)
-        columns[name] = (values.cast(pl.Categorical) if name in _CATEGORICAL else values).gather(codes)
+    text = {name: _text_column(name, *column) for name, column in found["text"].items()}
     spans = found["transcripts"]
-    transcripts = pl.DataFrame(columns | {"start0": spans["start0"], "end0": spans["end0"]}).with_columns(
-        STRANDS.gather(spans["strand"]), **_details()
-    )
+    transcripts = pl.select(**text, start0=spans["start0"], end0=spans["end0"], strand=STRANDS.gather(spans["strand"]))
+    transcripts = transcripts.with_columns(**_details())
     return Annotation(_site_rows(transcripts, found["sites"], found["exon_ids"]), transcripts, found["skipped"])
 
 
-_CATEGORICAL = {name for name, dtype in SITE_COLUMNS.items() if dtype == pl.Categorical}
+def _text_column(name: str, lines: bytes, codes: NDArray[np.uint32]) -> pl.Expr:
+    return pl.lit(text_values(lines)).cast(SITE_COLUMNS.get(name, pl.String)).gather(pl.lit(pl.Series(codes)))
 
 
 def _details() -> dict[str, pl.Expr]:
@@ -106,12 +104,15 @@ def _details() -> dict[str, pl.Expr]:
 
 
 def _site_rows(transcripts: pl.DataFrame, sites: dict[str, NDArray[Any]], exon_ids: bytes) -> pl.DataFrame:
-    inherited = [name for name in SITE_COLUMNS | DETAIL_COLUMNS if name in transcripts.columns]
-    rows = transcripts.select(inherited)[pl.Series(sites["transcript"])]
-    ids = text_values(exon_ids)
-    return rows.with_columns(
-        SPLICE_TYPES.gather(sites["is_donor"]),
-        *(pl.Series(name, sites["position"]) for name in ("start", "end", "position")),
-        *(pl.Series(name, sites[name]) for name in ("exon_number", "exon_rank")),
-        exon_id=ids.gather(sites["exon_id"]) if len(ids) > 1 else pl.lit(None, pl.String),
-    ).select(*SITE_COLUMNS, *DETAIL_COLUMNS)
+    dtypes = SITE_COLUMNS | DETAIL_COLUMNS
+    inherited = [column for column in transcripts if column.name in dtypes and not column.is_null().all()]
+    lookups = {"is_donor": [SPLICE_TYPES], "transcript": inherited}
+    if len(sites["exon_id"]):
+        lookups["exon_id"] = [text_values(exon_ids).alias("exon_id")]
+    own = {name: sites[name] for name in ("position", "exon_number", "exon_rank")}
+    table = pl.DataFrame(own).with_columns(start="position", end="position")
+    for rows, columns in lookups.items():
+        # Indexing a table, unlike a series, neither copies the indices nor leaves a core idle.
+        table = table.hstack(pl.DataFrame(columns)[pl.Series(sites.pop(rows).astype(np.uint32, copy=False))])
+    # A column of one repeated null takes no memory.
+    return table.select(name if name in table else pl.lit(None, dtype).alias(name) for name, dtype in dtypes.items())

@@ -1,8 +1,6 @@
 //! The ninth column of GTF and GFF3.
 
-use memchr::memchr;
-
-use crate::fields::{Parsed, show};
+use crate::fields::{Parsed, cut, positions, show, until};
 
 /// The attributes that are kept. Dialects spell some of them in several ways.
 #[derive(Clone, Copy)]
@@ -78,9 +76,12 @@ impl<'a> Attributes<'a> {
         self.text = text;
         let mut at = self.parsed.last().map_or(0, |&(end, _)| end);
         if at == 0 {
-            self.is_gff3 = text.trim_ascii_start().iter().find(|byte| b"= \"".contains(byte)) == Some(&b'=');
+            self.is_gff3 =
+                text.trim_ascii_start().iter().find(|byte| matches!(byte, b'=' | b' ' | b'"')) == Some(&b'=');
         }
-        while let Some(start) = text.get(at..).and_then(|rest| rest.iter().position(|byte| !b" ;".contains(byte))) {
+        while let Some(start) =
+            text.get(at..).and_then(|rest| rest.iter().position(|byte| !matches!(byte, b' ' | b';')))
+        {
             let rest = &text[at + start..];
             let (name, value, length) = if self.is_gff3 { gff3_attribute(rest) } else { gtf_attribute(rest)? };
             at += start + length + 1;
@@ -99,22 +100,23 @@ type Attribute<'a> = (&'a [u8], &'a [u8], usize);
 
 #[inline]
 fn gff3_attribute(text: &[u8]) -> Attribute<'_> {
-    let length = memchr(b';', text).unwrap_or(text.len());
-    let (name, value) = text[..length].split_at(memchr(b'=', &text[..length]).unwrap_or(length));
-    (name, value.get(1..).unwrap_or_default().trim_ascii(), length)
+    let length = until(text, b';');
+    let (name, value) = cut(&text[..length], b'=');
+    (name, value.trim_ascii(), length)
 }
 
 #[inline]
 fn gtf_attribute(text: &[u8]) -> Parsed<Attribute<'_>> {
-    let semicolon = |from: usize| text[from..].iter().position(|&byte| byte == b';').map_or(text.len(), |at| from + at);
-    let name_end = memchr::memchr2(b' ', b';', text).unwrap_or(text.len());
+    let semicolon = |from: usize| from + until(&text[from..], b';');
+    let name_end = until(&text[..semicolon(0)], b' ');
     let start = text.len() - text[name_end..].trim_ascii_start().len();
     if text.get(start) != Some(&b'"') {
         let end = semicolon(start);
         return Ok((&text[..name_end], text[start..end].trim_ascii_end(), end));
     }
     let quoted = &text[start + 1..];
-    let length = memchr(b'"', quoted).ok_or_else(|| format!("the quote in {} is never closed", show(text)))?;
+    let length =
+        positions(quoted, b'"').next().ok_or_else(|| format!("the quote in {} is never closed", show(text)))?;
     Ok((&text[..name_end], &quoted[..length], semicolon(start + length + 2)))
 }
 

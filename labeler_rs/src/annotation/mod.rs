@@ -4,14 +4,16 @@ mod attributes;
 mod scan;
 mod transcripts;
 
+use std::ops::ControlFlow;
+
 use crate::Strand;
 use crate::error::{Error, Result};
 use crate::names::{Column, Strings};
-use crate::parallel::for_each;
+use crate::parallel::map_in_order;
 use crate::text::Text;
 use scan::{Exon, Scanned};
 pub use transcripts::TEXT_COLUMNS;
-use transcripts::{Transcript, by_contig};
+use transcripts::{Contig, by_contig};
 
 /// A site sorts as one word: its position, strand and type, and then its exon in these low bits.
 const EXON_BITS: u32 = 30;
@@ -31,7 +33,7 @@ pub struct Sites {
     pub is_donor: Vec<u8>,
     /// Rows of the transcript columns.
     pub transcript: Vec<u32>,
-    /// Indices into `Annotation::exon_ids`.
+    /// Indices into `Annotation::exon_ids`, or no rows if the file has no ids.
     pub exon_id: Vec<u32>,
     /// The file's own number for the exon, or else its rank.
     pub exon_number: Vec<i32>,
@@ -40,18 +42,24 @@ pub struct Sites {
 }
 
 #[derive(Debug, Default)]
-pub struct Annotation {
-    /// One column for each of [`TEXT_COLUMNS`], with a row for each transcript.
+pub struct Transcripts {
+    /// One column for each of [`TEXT_COLUMNS`].
     pub text: [Column; TEXT_COLUMNS.len()],
     pub strand: Vec<u8>,
     pub start0: Vec<i64>,
     pub end0: Vec<i64>,
+}
+
+#[derive(Debug, Default)]
+pub struct Annotation {
+    pub transcripts: Transcripts,
     pub exon_ids: Strings,
     pub sites: Sites,
     pub skipped: Skipped,
 }
 
 /// An exon in its transcript.
+#[derive(Clone, Default)]
 struct Placed {
     transcript: u32,
     id: u32,
@@ -61,11 +69,10 @@ struct Placed {
 
 /// One contig's share of the result. Its indices count from its own first transcript and exon id.
 #[derive(Default)]
-struct Part<'a> {
-    transcripts: Vec<Transcript<'a>>,
-    spans: Vec<(u32, u32)>,
+struct Part {
+    transcripts: Transcripts,
     exons: Vec<Placed>,
-    exon_ids: Vec<&'a [u8]>,
+    exon_ids: Strings,
     sites: Vec<u64>,
     skipped: Skipped,
 }
@@ -81,45 +88,47 @@ pub fn read(text: Text) -> Result<Annotation> {
             _ => Err(Error::in_file(format!("it has more than the limit of 2^{EXON_BITS} exons; split it by contig"))),
         }
     })?;
-    let mut contigs = by_contig(&blocks);
-    let mut parts: Vec<Part> = contigs.iter().map(|_| Part::default()).collect();
-    for_each(contigs.iter_mut().zip(&mut parts), |(contig, part)| part.fill(contig.transcripts()));
-    Ok(Annotation::join(&parts))
+    let mut contigs = by_contig(&blocks).into_iter();
+    let mut annotation = Annotation { sites: Sites::with_capacity(2 * exons), ..Annotation::default() };
+    let append = |part| {
+        annotation.append(&part);
+        ControlFlow::<()>::Continue(())
+    };
+    map_in_order(|_| contigs.next(), Part::of, append);
+    Ok(annotation)
 }
 
-impl<'a> Part<'a> {
-    fn fill(&mut self, transcripts: Vec<Transcript<'a>>) {
-        let exon_count = transcripts.iter().flat_map(|transcript| transcript.runs).map(|run| run.exons().len()).sum();
-        self.exons.reserve(exon_count);
-        self.sites.reserve(2 * exon_count);
-        let mut exons = Vec::new();
-        for transcript in &transcripts {
+impl Part {
+    fn of(mut contig: Contig, exons: &mut Vec<Exon>) -> Self {
+        let mut part = Self::default();
+        part.exons.resize(contig.exons, Placed::default());
+        part.sites.reserve(2 * contig.exons);
+        let mut known: [_; TEXT_COLUMNS.len()] = Default::default();
+        for transcript in contig.transcripts() {
+            for ((column, text), known) in part.transcripts.text.iter_mut().zip(transcript.text).zip(&mut known) {
+                column.push(text, known);
+            }
             exons.clear();
             for run in transcript.runs {
-                exons.extend(run.exons().iter().map(|&exon| {
-                    if exon.id == 0 {
-                        return exon;
-                    }
-                    self.exon_ids.push(run.text(exon.id));
-                    Exon { id: self.exon_ids.len() as u32, ..exon }
-                }));
+                let mut own_id = |id| if id == 0 { 0 } else { part.exon_ids.push(run.text(id)) };
+                exons.extend(run.exons().iter().map(|&exon| Exon { id: own_id(exon.id), ..exon }));
             }
             exons.sort_unstable_by_key(|exon| (exon.first, exon.last));
             exons.dedup_by_key(|exon| (exon.first, exon.last));
-            self.add(&exons, transcript.runs[0].strand());
+            part.add(exons, transcript.runs[0].strand(), transcript.exons_before);
         }
-        self.sites.sort_unstable();
-        self.transcripts = transcripts;
+        part.sites.sort_unstable();
+        part
     }
 
-    /// Adds one transcript, given its exons in genomic order.
-    fn add(&mut self, exons: &[Exon], strand: Strand) {
-        let (transcript, offset) = (self.spans.len() as u32, self.exons.len());
-        self.exons.extend(exons.iter().enumerate().map(|(index, exon)| {
+    /// Adds one transcript, given its exons in genomic order and the slot of the first.
+    fn add(&mut self, exons: &[Exon], strand: Strand, offset: usize) {
+        let transcript = self.transcripts.strand.len() as u32;
+        for (index, exon) in exons.iter().enumerate() {
             let rank = if strand == Strand::Minus { exons.len() - index } else { index + 1 } as i32;
             let number = i32::try_from(exon.number).ok().filter(|&number| number > 0).unwrap_or(rank);
-            Placed { transcript, id: exon.id, number, rank }
-        }));
+            self.exons[offset + index] = Placed { transcript, id: exon.id, number, rank };
+        }
         let minus = u64::from(strand == Strand::Minus);
         let word = |position: u32, is_donor: u64, exon: usize| {
             (u64::from(position) << 2 | minus << 1 | is_donor) << EXON_BITS | (offset + exon) as u64
@@ -137,63 +146,45 @@ impl<'a> Part<'a> {
                 left = right;
             }
         }
-        self.spans.push((exons[0].first - 1, exons[left].last));
-    }
-}
-
-impl Annotation {
-    fn join(parts: &[Part]) -> Self {
-        let mut all = Self::default();
-        let transcripts = || parts.iter().flat_map(|part| &part.transcripts);
-        for_each(all.text.iter_mut().enumerate(), |(field, column)| {
-            *column = Column::of(transcripts().map(|transcript| transcript.text[field]));
-        });
-        all.strand = transcripts().map(|transcript| transcript.runs[0].strand() as u8).collect();
-        let mut offsets = Vec::new();
-        let mut exon_ids = 0;
-        for part in parts {
-            offsets.push((all.start0.len() as u32, exon_ids));
-            all.start0.extend(part.spans.iter().map(|span| i64::from(span.0)));
-            all.end0.extend(part.spans.iter().map(|span| i64::from(span.1)));
-            exon_ids = part.exon_ids.iter().fold(exon_ids, |_, id| all.exon_ids.push(id));
-            all.skipped.abutting += part.skipped.abutting;
-            all.skipped.overlapping += part.skipped.overlapping;
-            all.skipped.unstranded += part.skipped.unstranded;
-        }
-        all.sites = Sites::join(parts, &offsets);
-        all
+        self.transcripts.strand.push(strand as u8);
+        self.transcripts.start0.push(i64::from(exons[0].first) - 1);
+        self.transcripts.end0.push(exons[left].last.into());
     }
 }
 
 impl Sites {
-    /// `offsets` holds, for each part, how many transcripts and exon ids come before it.
-    fn join(parts: &[Part], offsets: &[(u32, u32)]) -> Self {
-        let rows = parts.iter().map(|part| part.sites.len()).sum();
-        let (mut position, mut is_donor) = (vec![0; rows], vec![0; rows]);
-        let (mut transcript, mut exon_id) = (vec![0; rows], vec![0; rows]);
-        let (mut exon_number, mut exon_rank) = (vec![0; rows], vec![0; rows]);
-        let shares = shares(&mut position, parts)
-            .zip(shares(&mut is_donor, parts))
-            .zip(shares(&mut transcript, parts).zip(shares(&mut exon_id, parts)))
-            .zip(shares(&mut exon_number, parts).zip(shares(&mut exon_rank, parts)));
-        for_each(shares.zip(parts.iter().zip(offsets)), |(columns, (part, &(transcripts_before, ids_before)))| {
-            let (((position, is_donor), (transcript, exon_id)), (exon_number, exon_rank)) = columns;
-            for (row, word) in part.sites.iter().enumerate() {
-                let exon = &part.exons[(word & ((1 << EXON_BITS) - 1)) as usize];
-                position[row] = (word >> (EXON_BITS + 2)) as i64;
-                is_donor[row] = (word >> EXON_BITS & 1) as u8;
-                transcript[row] = transcripts_before + exon.transcript;
-                (exon_number[row], exon_rank[row]) = (exon.number, exon.rank);
-                if exon.id > 0 {
-                    exon_id[row] = ids_before + exon.id;
-                }
-            }
-        });
-        Self { position, is_donor, transcript, exon_id, exon_number, exon_rank }
+    fn with_capacity(rows: usize) -> Self {
+        Self {
+            position: Vec::with_capacity(rows),
+            is_donor: Vec::with_capacity(rows),
+            transcript: Vec::with_capacity(rows),
+            exon_id: Vec::with_capacity(rows),
+            exon_number: Vec::with_capacity(rows),
+            exon_rank: Vec::with_capacity(rows),
+        }
     }
 }
 
-/// Cuts a column of the site table into each part's rows.
-fn shares<'c, T>(mut column: &'c mut [T], parts: &[Part]) -> impl Iterator<Item = &'c mut [T]> {
-    parts.iter().map_while(move |part| column.split_off_mut(..part.sites.len()))
+impl Annotation {
+    fn append(&mut self, part: &Part) {
+        let Self { transcripts, exon_ids, sites, skipped } = self;
+        let (transcripts_before, shift_id) = (transcripts.strand.len() as u32, exon_ids.append(&part.exon_ids));
+        let exons = || part.sites.iter().map(|word| &part.exons[(word & ((1 << EXON_BITS) - 1)) as usize]);
+        sites.position.extend(part.sites.iter().map(|word| (word >> (EXON_BITS + 2)) as i64));
+        sites.is_donor.extend(part.sites.iter().map(|word| (word >> EXON_BITS & 1) as u8));
+        if exon_ids.iter().nth(1).is_some() {
+            sites.exon_id.resize(sites.transcript.len(), 0);
+            sites.exon_id.extend(exons().map(|exon| shift_id(exon.id)));
+        }
+        sites.transcript.extend(exons().map(|exon| transcripts_before + exon.transcript));
+        sites.exon_number.extend(exons().map(|exon| exon.number));
+        sites.exon_rank.extend(exons().map(|exon| exon.rank));
+        transcripts.text.iter_mut().zip(&part.transcripts.text).for_each(|(all, more)| all.append(more));
+        transcripts.strand.extend(&part.transcripts.strand);
+        transcripts.start0.extend(&part.transcripts.start0);
+        transcripts.end0.extend(&part.transcripts.end0);
+        skipped.abutting += part.skipped.abutting;
+        skipped.overlapping += part.skipped.overlapping;
+        skipped.unstranded += part.skipped.unstranded;
+    }
 }

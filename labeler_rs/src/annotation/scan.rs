@@ -46,12 +46,33 @@ impl Block for Scanned {
 }
 
 /// The columns of a line that say what and where it is.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 struct Place<'a> {
     contig: &'a [u8],
     source: &'a [u8],
     kind: &'a [u8],
     strand: Strand,
+}
+
+/// What the exons of one run have in common.
+#[derive(Clone, Copy)]
+struct Owner<'a> {
+    contig: &'a [u8],
+    strand: Strand,
+    parent: &'a [u8],
+    gene: &'a [u8],
+}
+
+impl Owner<'_> {
+    /// An attribute that was not parsed again is still the very same slice, which spares comparing its bytes.
+    #[inline]
+    fn is(&self, other: &Self) -> bool {
+        let same = |a: &[u8], b: &[u8]| std::ptr::eq(a, b) || a == b;
+        same(self.parent, other.parent)
+            && same(self.gene, other.gene)
+            && self.strand == other.strand
+            && self.contig.iter().eq(other.contig)
+    }
 }
 
 impl Scanned {
@@ -94,25 +115,28 @@ impl Scanned {
                 ));
             }
             let exon = block.exon(first, last, &attributes);
+            let parents = attributes.get(if attributes.is_gff3 { Key::Parent } else { Key::TranscriptId });
+            if parents.is_empty() {
+                return Err(format!("an exon has no transcript_id or Parent in {}; add one", show(text)));
+            }
             let mut extend = |parent| {
-                let owner = Some((place, attributes.get(Key::GeneId), parent));
-                if run != owner {
-                    block.push_feature(place, &attributes, parent);
-                    run = owner;
+                let owner = Owner { contig, strand: place.strand, parent, gene: attributes.get(Key::GeneId) };
+                if !run.is_some_and(|run| owner.is(&run)) {
+                    block.start_run(place, &attributes, parent);
+                    run = Some(owner);
                 }
                 block.push_exon(exon);
             };
-            match (attributes.get(Key::Parent), attributes.get(Key::TranscriptId)) {
-                (b"", b"") => return Err(format!("an exon has no transcript_id or Parent in {}; add one", show(text))),
-                (b"", transcript) => extend(transcript),
-                (parents, _) => parents.split(|&byte| byte == b',').for_each(extend),
-            }
+            if attributes.is_gff3 { parents.split(|&byte| byte == b',').for_each(extend) } else { extend(parents) }
         }
+        block.features.shrink_to_fit();
+        block.exons.shrink_to_fit();
         Ok(block)
     }
 
+    #[inline]
     fn exon(&mut self, first: u32, last: u32, attributes: &Attributes) -> Exon {
-        let id = [Key::ExonId, Key::Id].map(|key| attributes.get(key)).into_iter().find(|id| !id.is_empty());
+        let id = [attributes.get(Key::ExonId), attributes.get(Key::Id)].into_iter().find(|id| !id.is_empty());
         let id = id.map_or(0, |id| self.strings.push(&unescape(id, attributes.is_gff3)));
         Exon { first, last, number: digits(attributes.get(Key::ExonNumber)).unwrap_or(0), id }
     }
@@ -121,6 +145,21 @@ impl Scanned {
         self.exons.push(exon);
         if let Some(run) = self.features.last_mut() {
             run.exons.end += 1;
+        }
+    }
+
+    /// A GTF transcript's own line usually comes just before its exons, and one feature can then stand for both.
+    fn start_run(&mut self, place: Place, attributes: &Attributes, parent: &[u8]) {
+        self.push_feature(place, attributes, parent);
+        let identity = |feature: &Feature| (feature.contig, feature.strand, feature.values[Key::TranscriptId as usize]);
+        if let [.., line, run] = &mut self.features[..]
+            && !run.is_gff3
+            && line.exons.is_empty()
+            && self.strings.get(line.kind) == b"transcript"
+            && identity(line) == identity(run)
+        {
+            run.values.iter_mut().zip(line.values).filter(|(own, _)| **own == 0).for_each(|(own, value)| *own = value);
+            self.features.swap_remove(self.features.len() - 2);
         }
     }
 

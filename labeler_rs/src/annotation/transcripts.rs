@@ -17,6 +17,7 @@ pub struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
+    #[inline]
     fn get(self, key: Key) -> &'a [u8] {
         self.text(self.feature.values[key as usize])
     }
@@ -39,7 +40,7 @@ impl<'a> Record<'a> {
 
     /// Runs with one key are one transcript. A GTF may use a placeholder id in many genes, so the gene counts there.
     fn transcript_key(self) -> (&'a [u8], Strand, &'a [u8]) {
-        (self.get(Key::Parent), self.strand(), if self.feature.is_gff3 { &[] } else { self.get(Key::GeneId) })
+        (self.get(Key::Parent), self.strand(), if self.feature.is_gff3 { self.text(0) } else { self.get(Key::GeneId) })
     }
 }
 
@@ -59,6 +60,8 @@ pub const TEXT_COLUMNS: [&str; 9] = [
 pub struct Transcript<'a> {
     pub text: [&'a [u8]; TEXT_COLUMNS.len()],
     pub runs: &'a [Record<'a>],
+    /// The exons of the contig's transcripts with lower ids. Ranking by it makes the order of lines irrelevant.
+    pub exons_before: usize,
 }
 
 /// The features of one contig. Ids need be unique only within it.
@@ -66,6 +69,7 @@ pub struct Transcript<'a> {
 pub struct Contig<'a> {
     runs: Vec<Record<'a>>,
     ancestors: Vec<Record<'a>>,
+    pub exons: usize,
 }
 
 /// Sorted by name.
@@ -77,6 +81,7 @@ pub fn by_contig(blocks: &[Scanned]) -> Vec<Contig<'_>> {
             for feature in features {
                 let list = if feature.exons.is_empty() { &mut contig.ancestors } else { &mut contig.runs };
                 list.push(Record { block, feature });
+                contig.exons += feature.exons.len();
             }
         }
     }
@@ -84,12 +89,25 @@ pub fn by_contig(blocks: &[Scanned]) -> Vec<Contig<'_>> {
 }
 
 impl<'a> Contig<'a> {
-    /// Sorted by id, so that the order of the file's lines changes nothing.
-    pub fn transcripts(&'a mut self) -> Vec<Transcript<'a>> {
-        self.runs.sort_by_cached_key(|run| run.transcript_key());
+    /// In the order of the file, which is the order in memory.
+    pub fn transcripts(&mut self) -> impl Iterator<Item = Transcript<'_>> {
+        let mut keyed: Vec<_> =
+            self.runs.iter().enumerate().map(|(index, run)| (run.transcript_key(), index, run.exons().len())).collect();
+        keyed.sort_unstable();
+        self.runs = keyed.iter().map(|&(_, index, _)| self.runs[index]).collect();
+        let mut groups = vec![None; keyed.len()];
+        let (mut runs_before, mut exons_before) = (0, 0);
+        for group in keyed.chunk_by(|a, b| a.0 == b.0) {
+            groups[group[0].1] = Some((&self.runs[runs_before..][..group.len()], exons_before));
+            runs_before += group.len();
+            exons_before += group.iter().map(|&(_, _, exons)| exons).sum::<usize>();
+        }
         let ancestry = Ancestry::of(&self.ancestors);
-        let same = |a: &Record, b: &Record| a.transcript_key() == b.transcript_key();
-        self.runs.chunk_by(same).map(|runs| Transcript { text: ancestry.describe(runs[0]), runs }).collect()
+        groups.into_iter().flatten().map(move |(runs, exons_before)| Transcript {
+            text: ancestry.describe(runs),
+            runs,
+            exons_before,
+        })
     }
 }
 
@@ -123,12 +141,13 @@ impl<'a> Ancestry<'a> {
         std::iter::successors(transcript, parent).take(MOST_ANCESTORS).last()
     }
 
-    fn describe(&self, exon: Record<'a>) -> [&'a [u8]; TEXT_COLUMNS.len()] {
+    fn describe(&self, runs: &[Record<'a>]) -> [&'a [u8]; TEXT_COLUMNS.len()] {
+        let exon = runs[0];
         let transcript = self.parents.get(exon.get(Key::Parent)).copied();
         let gene = self.gene(exon, transcript);
         let from =
             |record: Option<Record<'a>>, key| record.map(|record| record.get(key)).filter(|text| !text.is_empty());
-        let own = |key| from(Some(exon), key).or_else(|| from(transcript, key));
+        let own = |key| runs.iter().find_map(|&run| from(Some(run), key)).or_else(|| from(transcript, key));
         let inherited = |key| own(key).or_else(|| from(gene, key));
         let transcript_id = match exon.feature.is_gff3 {
             // A shared exon's transcript_id names only one of its parents.
