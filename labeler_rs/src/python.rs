@@ -1,5 +1,7 @@
 //! The boundary with Python. Long work runs without the GIL, and `_core.pyi` describes each function.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use numpy::{IntoPyArray, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2, PyReadwriteArrayDyn};
@@ -9,7 +11,7 @@ use pyo3::types::{PyBytes, PyDict};
 
 use crate::error::Error;
 use crate::junctions::{Header, Intron, Pool, Rules, Tissues};
-use crate::text::Text;
+use crate::text::{Text, open_whole};
 use crate::{annotation, paint, usage};
 
 fn raise(path: &Path, error: Error) -> PyErr {
@@ -77,6 +79,32 @@ fn junction_header(py: Python<'_>, path: PathBuf) -> PyResult<Option<(&'static s
     Ok(header.map(|header| (header.format.name(), header.samples)))
 }
 
+/// A file that tells Python how far it has been read, which also lets Ctrl-C end a long read.
+struct Watched<'a> {
+    file: File,
+    unreported: usize,
+    advance: &'a Py<PyAny>,
+    raised: &'a mut Option<PyErr>,
+}
+
+impl Read for Watched<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        const BYTES_BETWEEN_REPORTS: usize = 1 << 22;
+        let count = self.file.read(buffer)?;
+        self.unreported += count;
+        if self.unreported >= BYTES_BETWEEN_REPORTS || (count == 0 && self.unreported > 0) {
+            let bytes = std::mem::take(&mut self.unreported);
+            if let Err(error) =
+                Python::attach(|py| py.check_signals().and_then(|()| self.advance.call1(py, (bytes,)).map(drop)))
+            {
+                *self.raised = Some(error);
+                return Err(io::ErrorKind::Other.into());
+            }
+        }
+        Ok(count)
+    }
+}
+
 #[derive(FromPyObject)]
 enum TissueArgument {
     All(u32),
@@ -91,6 +119,7 @@ fn read_junctions(
     tissues: usize,
     min_overhang: u32,
     min_reads: u64,
+    advance: Py<PyAny>,
 ) -> PyResult<Bound<'_, PyDict>> {
     let mut pool = Pool::new(tissues);
     for (path, assigned) in files {
@@ -99,13 +128,14 @@ fn read_junctions(
             TissueArgument::ByColumn(tissues) => Tissues::ByColumn(tissues),
             TissueArgument::ById(tissues) => Tissues::ById(tissues),
         };
+        let mut raised = None;
         let add = || {
-            let mut text = Text::open(&path)?;
+            let file = Watched { file: open_whole(&path)?, unreported: 0, advance: &advance, raised: &mut raised };
+            let mut text = Text::new(file)?;
             let header = Header::read(&mut text)?.ok_or_else(|| Error::in_file("it is not a junction file"))?;
             pool.add(text, &header, &assigned, Rules { min_overhang, min_reads })
         };
-        py.detach(add).map_err(|error| raise(&path, error))?;
-        py.check_signals()?;
+        py.detach(add).map_err(|error| raised.unwrap_or_else(|| raise(&path, error)))?;
     }
     let column = |field: fn(&Intron<u32>) -> u32| pool.introns.iter().map(field).collect::<Vec<_>>().into_pyarray(py);
     let result = PyDict::new(py);

@@ -1,7 +1,7 @@
 //! Plain, gzip or bgzip text, parsed in blocks of whole lines on every core.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::ops::ControlFlow;
 use std::path::Path;
 
@@ -57,7 +57,7 @@ pub struct Text<'a> {
 
 impl<'a> Text<'a> {
     pub fn open(path: &Path) -> Result<Self> {
-        Self::new(File::open(path)?)
+        Self::new(open_whole(path)?)
     }
 
     pub fn new(bytes: impl Read + Send + 'a) -> Result<Self> {
@@ -136,6 +136,23 @@ impl<'a> Text<'a> {
         buffer.truncate(filled);
         finish_line(&mut self.source, buffer)
     }
+}
+
+/// Opens a file, unless it is bgzip that was cut off between two blocks, which gzip alone takes for the end.
+pub fn open_whole(path: &Path) -> Result<File> {
+    const SUBFIELD: &[u8] = b"BC\x02\0";
+    const EMPTY_BLOCK_TAIL: &[u8; 16] = b"BC\x02\0\x1b\0\x03\0\0\0\0\0\0\0\0\0";
+    let mut file = File::open(path)?;
+    let mut bytes = [0; 16];
+    if file.read_exact(&mut bytes).is_ok() && bytes.starts_with(b"\x1f\x8b\x08\x04") && bytes.ends_with(SUBFIELD) {
+        file.seek(SeekFrom::End(-16))?;
+        file.read_exact(&mut bytes)?;
+        if &bytes != EMPTY_BLOCK_TAIL {
+            return Err(Error::in_file("the bgzip stream is cut off: it has no closing block; fetch the file again"));
+        }
+    }
+    file.rewind()?;
+    Ok(file)
 }
 
 fn finish_line(source: &mut impl BufRead, buffer: &mut Vec<u8>) -> Result<()> {

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from metasplice.inputs.site_files import DETAIL_COLUMNS, SITE_COLUMNS, read_site_file
+from metasplice.inputs.site_files import DETAIL_COLUMNS, SITE_COLUMNS, check_sites, read_site_file
 
 STRANDS = pl.Series("strand", ["+", "-", None])
 SPLICE_TYPES = pl.Series("splice_type", ["acceptor", "donor"])
@@ -29,12 +29,10 @@ class Annotation:
     @classmethod
     def of_sites(cls, sites: pl.DataFrame) -> "Annotation":
         """A table of sites has no transcript ends, so each gene spans its sites."""
-        absent = [name for name in ("gene_id", "gene_name") if name not in sites.columns]
-        named = sites.lazy().with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
-        spans = named.group_by("chrom", "strand", "gene_id", "gene_name").agg(
+        spans = sites.group_by("chrom", "strand", "gene_id", "gene_name").agg(
             start0=pl.col("position").min() - 1, end0=pl.col("position").max()
         )
-        return cls(sites, spans.collect(), {})
+        return cls(sites, spans, {})
 
     @property
     def genes(self) -> pl.DataFrame:
@@ -47,6 +45,11 @@ class Annotation:
             .cast({"chrom": pl.String, "start0": pl.Int64, "end0": pl.Int64, "strand": pl.String, "gene_id": pl.String})
             .sort("chrom", "start0", "end0", "strand", "gene_id")
         )
+
+
+def as_annotation(source: Annotation | pl.DataFrame) -> Annotation:
+    """Take a caller's own table of sites as an annotation, once it is seen to be one."""
+    return source if isinstance(source, Annotation) else Annotation.of_sites(check_sites(source, "the table, row"))
 
 
 def read_annotation(path: str | Path) -> Annotation:
@@ -80,9 +83,9 @@ def _read_features(path: Path) -> Annotation:
     from metasplice.labeler import _core  # that package imports this module
 
     found = _core.read_annotation(path)
-    text = {name: _text_column(name, *column) for name, column in found["text"].items()}
+    text = [_text_column(name, *column).alias(name) for name, column in found["text"].items()]
     spans = found["transcripts"]
-    transcripts = pl.select(**text, start0=spans["start0"], end0=spans["end0"], strand=STRANDS.gather(spans["strand"]))
+    transcripts = pl.select(text, start0=spans["start0"], end0=spans["end0"], strand=STRANDS.gather(spans["strand"]))
     transcripts = transcripts.with_columns(**_details())
     return Annotation(_site_rows(transcripts, found["sites"], found["exon_ids"]), transcripts, found["skipped"])
 

@@ -29,6 +29,8 @@ class Header:
 
 @contextmanager
 def _open(path: Path) -> Iterator[TextIO]:
+    if path.is_fifo():
+        raise ValueError(f"{path} is a pipe, and it has to be read more than once; give a file, packed or not")
     with path.open("rb") as raw:
         stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
         try:

@@ -1,9 +1,9 @@
 """What a junction source holds: its files, its samples and their tissues, known before any count is read."""
 
 import logging
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from os import PathLike
 from pathlib import Path
 
 from metasplice.inputs.sample_sheets import is_sample_sheet, read_sample_sheet, read_tissues
@@ -40,7 +40,7 @@ class Source:
         chosen = {name: name if per_sample else tissue for name, tissue in self.samples.items() if name in kept}
         return replace(self, samples=chosen)
 
-    def assignments(self) -> list[tuple[str | PathLike[str], int | list[int | None] | dict[int, int]]]:
+    def assignments(self) -> list[tuple[Path, int | list[int | None] | dict[int, int]]]:
         """Each file with the numbers of its samples' tissues, as the Rust core takes them."""
         number = {tissue: index for index, tissue in enumerate(self.tissues)}
         numbers = {name: number[tissue] for name, tissue in self.samples.items()}
@@ -76,9 +76,10 @@ def open_source(path: Path, attributes: Path | None, files: Sequence[str | Path]
             raise ValueError(f"{path} is one sample, so {attributes} does not apply; list such files in a sample sheet")
         name = path.name.split(".")[0]
         return Source(path, {name: POOLED}, files={name: path})
+    if twice := [name for name, count in Counter(columns).items() if count > 1]:
+        raise ValueError(f"{path} has two columns for the sample {twice[0]!r}; give each its own name")
     by_id = kind == "Snaptron"
     if not attributes:
-        log.warning("%s has no attributes file, so its samples count as one tissue", path)
         return Source(path, dict.fromkeys(columns, POOLED), columns=None if by_id else columns)
     tissues = read_tissues(attributes, by_rail_id=by_id)
     samples = tissues if by_id else {name: tissues[name] for name in columns if name in tissues}

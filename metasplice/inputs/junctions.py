@@ -59,11 +59,16 @@ def read_junctions(
     keeps only those named, and `per_sample` makes each its own tissue. `min_reads` applies to each line of a file.
     """
     from metasplice.labeler import _core  # that package imports this module
+    from metasplice.progress import progress  # slow to import, and most uses of the labeler show none
 
     if min_overhang < 0 or min_reads < 0:
         raise ValueError(f"min_overhang is {min_overhang} and min_reads is {min_reads}; neither may be negative")
     opened = open_source(Path(source), Path(attributes) if attributes else None, files).choose(samples, per_sample)
-    found = _core.read_junctions(opened.assignments(), len(opened.tissues), min_overhang, min_reads)
+    if opened.files is None and not attributes and not per_sample:
+        log.warning("%s has no attributes file, so its samples count as one tissue", source)
+    assignments = opened.assignments()
+    with progress("Reading junctions", sum(path.stat().st_size for path, _ in assignments)) as advance:
+        found = _core.read_junctions(assignments, len(opened.tissues), min_overhang, min_reads, advance)
     if not len(found["samples"]):
         raise ValueError(
             f"{source} has no junction with {max(min_reads, 1)}+ unique reads and an overhang of {min_overhang}+; "

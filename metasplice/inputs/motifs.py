@@ -25,6 +25,15 @@ def bases_from(genome: Genome, chroms: pl.Series, starts0: NDArray[np.int64], wi
     return codes
 
 
+def has_gt_ag(genome: Genome, sites: pl.DataFrame) -> pl.Series:
+    """Whether each donor's intron starts with GT, or each acceptor's ends with AG. Null where either base is N."""
+    is_donor, is_minus = (sites["splice_type"] == "donor").to_numpy(), (sites["strand"] == "-").to_numpy()
+    position = sites["position"].to_numpy()
+    bases = bases_from(genome, sites["chrom"], np.where(is_donor != is_minus, position, position - 3), 2)
+    expected = np.array([[(A, G), (C, T)], [(G, T), (A, C)]])[is_donor.astype(int), is_minus.astype(int)]
+    return pl.Series((bases == expected).all(axis=1)).set(pl.Series((bases == N).any(axis=1)), None)
+
+
 def _intron_ends(genome: Genome, introns: pl.DataFrame, margin: int) -> list[NDArray[np.uint8]]:
     """The first two and the last two bases of each intron, with `margin` more on either side."""
     starts0 = np.concatenate([introns["start0"].to_numpy(), introns["end0"].to_numpy() - 2]) - margin

@@ -37,18 +37,18 @@ def read_site_file(path: Path) -> pl.DataFrame | None:
     """The file's sites, checked and sorted, or None if it is not a table of sites."""
     try:
         if path.suffix.lower() == ".parquet":
-            table = pl.read_parquet(path, glob=False).with_columns(pl.row_index("line") + 1)
-            if "splice_type" not in table.columns:
-                table = table.rename({"site_type": "splice_type"})
-            return _checked(table, f"{path}, row")
-        header = find_header(path, _NEEDED)
-        return _checked(_read_text(path, header), f"{path}, line") if header else None
+            table = check_sites(pl.read_parquet(path, glob=False), f"{path}, row")
+        elif header := find_header(path, _NEEDED):
+            table = check_sites(*_read_text(path, header))
+        else:
+            return None
+        return table.sort(SITE_KEY, maintain_order=True)
     except pl.exceptions.PolarsError as error:
         reason = str(error).splitlines()[0]
         raise ValueError(f"{path} cannot be read as a table with {', '.join(SITE_KEY)}: {reason}") from error
 
 
-def _read_text(path: Path, header: Header) -> pl.DataFrame:
+def _read_text(path: Path, header: Header) -> tuple[pl.DataFrame, str, pl.Series]:
     known = SITE_COLUMNS | DETAIL_COLUMNS
     names = [
         name if name in known and header.names.index(name) == at else f"_{at}" for at, name in enumerate(header.names)
@@ -63,30 +63,42 @@ def _read_text(path: Path, header: Header) -> pl.DataFrame:
         glob=False,
     )
     cells = pl.col(name for name in names if name in known)
-    return (
+    table = (
         table.select(cells.str.strip_chars().str.replace(f"^'({FORMULA})", "$1").replace("", None))
         .with_columns(pl.row_index("line") + header.line + 1)
         .filter(pl.any_horizontal(cells.is_not_null()), ~pl.first().str.starts_with("#").fill_null(False))
     )
+    return table, f"{path}, line", table["line"]
 
 
-def _checked(table: pl.DataFrame, where: str) -> pl.DataFrame:
-    number = pl.col("position").cast(pl.Float64, strict=False)
-    strand, splice_type = pl.col("strand").cast(pl.String), pl.col("splice_type").cast(pl.String).str.to_lowercase()
-    rules = {
-        "chrom": (pl.col("chrom").is_not_null(), "a contig's name"),
-        "position": (number.is_between(1, LAST_POSITION) & (number % 1 == 0), f"a whole number, 1 to {LAST_POSITION}"),
-        "strand": (strand.is_in(["+", "-"]), "+ or -"),
-        "splice_type": (splice_type.is_in(["donor", "acceptor"]), "donor or acceptor"),
-    }
-    for name, (holds, remedy) in rules.items():
-        for line, value in table.lazy().filter(~holds.fill_null(False)).select("line", name).head(1).collect().rows():
-            raise ValueError(f"{where} {line}: the {name} is {value or ''!r}; it must be {remedy}")
-    table = table.with_columns(splice_type, start=number, end=number, position=number)
+def check_sites(table: pl.DataFrame, where: str, lines: pl.Series | None = None) -> pl.DataFrame:
+    """The table with every column of a site table, in its type. Errors name `where`, then the line or else the row."""
+    if "splice_type" not in table:
+        table = table.rename({"site_type": "splice_type"}, strict=False)
+    if missing := [name for name in SITE_KEY if name not in table]:
+        raise ValueError(f"{where} 1: there is no {missing[0]}; a table of sites has {', '.join(SITE_KEY)}")
 
     def typed(name: str, dtype: pl.DataType) -> pl.Expr:
-        column = pl.col(name) if name in table.columns else pl.lit(None).alias(name)
-        return column.cast(pl.Float64 if dtype.is_integer() else pl.String, strict=False).cast(dtype, strict=False)
+        column = pl.col(name) if name in table else pl.lit(None, dtype).alias(name)
+        if table.schema.get(name, dtype) == dtype:
+            return column
+        if not dtype.is_integer():
+            return column.cast(pl.String).cast(dtype, strict=False)
+        number = column.cast(pl.Float64, strict=False)  # spreadsheets and pandas write 12.0
+        return pl.when(number % 1 == 0).then(number.cast(dtype, strict=False))
 
-    columns = (typed(name, dtype) for name, dtype in (SITE_COLUMNS | DETAIL_COLUMNS).items())
-    return table.select(columns).sort(SITE_KEY, maintain_order=True)
+    sites = table.select(typed(name, dtype) for name, dtype in (SITE_COLUMNS | DETAIL_COLUMNS).items())
+    types = pl.col("splice_type").is_in(["donor", "acceptor"])
+    if not sites.select(types.all()).item():
+        sites = sites.with_columns(pl.col("splice_type").str.to_lowercase())
+    rules = {
+        "chrom": (pl.col("chrom").is_not_null(), "a contig's name"),
+        "position": (pl.col("position").is_between(1, LAST_POSITION), f"a whole number from 1 to {LAST_POSITION}"),
+        "strand": (pl.col("strand").is_in(["+", "-"]), "+ or -"),
+        "splice_type": (types, "donor or acceptor"),
+    }
+    for name, (holds, remedy) in rules.items():
+        for row in sites.select(holds.fill_null(False).not_().arg_true().head(1)).to_series():
+            line, value = row + 1 if lines is None else lines[row], table[row, name]
+            raise ValueError(f"{where} {line}: the {name} is {'' if value is None else value!r}; it must be {remedy}")
+    return sites.with_columns(start="position", end="position")

@@ -1,13 +1,13 @@
 """Sites and introns of any contig style as integers, which sort and match far faster than four columns do."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from metasplice.inputs.annotation import SPLICE_TYPES, STRANDS
-from metasplice.inputs.contigs import contig_key
+from metasplice.inputs.contigs import by_key, contig_key
 
 Keys = NDArray[np.int64]
 
@@ -18,8 +18,9 @@ class SiteKeys:
     """Keys over the contigs of some tables. They sort as (contig, position, strand, splice_type) does."""
 
     def __init__(self, tables: Iterable[pl.DataFrame]) -> None:
-        names = {name for table in tables for name in table["chrom"].unique().cast(pl.String)}
-        self.contigs = sorted({contig_key(name) for name in names})
+        names = [name for table in tables for name in table["chrom"].rle().struct[1].unique().cast(pl.String).sort()]
+        self.spellings = by_key(reversed(names))  # each contig's name in the first table that has it
+        self.contigs = sorted(self.spellings)
         numbers = {key: number for number, key in enumerate(self.contigs)}
         self._numbers = {name: numbers[contig_key(name)] for name in names}
 
@@ -49,6 +50,21 @@ class SiteKeys:
                 SPLICE_TYPES.gather(keys & 1),
             ]
         )
+
+
+def contigs_not_shared(tables: Mapping[str, pl.DataFrame]) -> dict[str, int]:
+    """For each table after the first, how many of its contigs the first lacks. Lacking them all is an error."""
+    contigs = {name: set(SiteKeys([table]).contigs) for name, table in tables.items()}
+    first, *others = contigs
+    for name, own in contigs.items():
+        if not own:
+            raise ValueError(f"{name} is empty; give a table with at least one row")
+        if not own & contigs[first]:
+            raise ValueError(
+                f"{name} (with {min(own)!r}) and {first} (with {min(contigs[first])!r}) share no contig; "
+                "check that they are of one genome"
+            )
+    return {name: len(contigs[name] - contigs[first]) for name in others}
 
 
 def on_one_axis(keys: Keys) -> tuple[Keys, NDArray[np.bool_]]:

@@ -1,5 +1,6 @@
 """The Rust core. Strands are coded 0 for plus, 1 for minus and 2 for unknown."""
 
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any, TypeAlias, TypedDict, final
 
@@ -32,8 +33,14 @@ def read_annotation(path: _Path) -> _Annotation:
 def junction_header(path: _Path) -> tuple[str, list[str]] | None:
     """A junction file's format and the samples that head its columns. None for any other file."""
 
-def read_junctions(files: list[tuple[_Path, _Tissues]], tissues: int, min_overhang: int, min_reads: int) -> _Junctions:
-    """The distinct junctions of the files, with reads as [junctions, tissues]."""
+def read_junctions(
+    files: Sequence[tuple[_Path, _Tissues]],
+    tissues: int,
+    min_overhang: int,
+    min_reads: int,
+    advance: Callable[[float], None],
+) -> _Junctions:
+    """The distinct junctions of the files, with reads as [junctions, tissues]. `advance` gets the bytes read."""
 
 def count_usage(
     sites: tuple[NDArray[np.int64], NDArray[np.bool_]],

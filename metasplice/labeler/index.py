@@ -1,6 +1,7 @@
 """Per-position labels and weights for any window, drawn from the sparse site table."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -10,11 +11,13 @@ from numpy.typing import NDArray
 from metasplice.inputs.contigs import contig_key
 from metasplice.labeler import _core
 from metasplice.labeler.site_table import CURATED_ONLY, ROLES, SUPPORT_READS, SiteTable
+from metasplice.labeler.tissues import ACTIVE, UNDECIDED, TissueRules, tissue_states
 from metasplice.labeler.weights import Weighting, as_weighting
 
 DONOR, ACCEPTOR, NEITHER = range(3)
 
 Direction = Literal["transcript", "genomic"]
+Span = tuple[str, int, int, str]
 Drawn = tuple[NDArray[np.int8], NDArray[np.float32]]
 
 # Each strand of each contig has a stretch of one axis, so wide that no window reaches the next.
@@ -26,7 +29,8 @@ class SiteIndex:
     """Labels (donor 0, acceptor 1, neither 2) and weights. Built once, it can be pickled and shared by threads.
 
     `labels` is a role, a source of evidence or "junctions" (sites with `support_reads`), or several for their union.
-    Canonical sites are labels under any role. `sites` lists the labelled and the ignored bases.
+    Canonical sites are labels under any role. With a `tissue`, only the sites active there are labels, and the
+    undecided ones are ignored. An ignored base is "neither" with weight 0. `sites` lists both kinds.
     """
 
     def __init__(
@@ -35,18 +39,26 @@ class SiteIndex:
         labels: str | Iterable[str] = "comprehensive",
         weighting: str | Weighting = "tier",
         *,
+        tissue: str | None = None,
+        tissue_rules: TissueRules | None = None,
         support_reads: int = SUPPORT_READS,
     ) -> None:
         names = [labels] if isinstance(labels, str) else list(labels)
         labelled = _is_label(table, names, support_reads)
         ignored = (pl.col("tier") == CURATED_ONLY) & ("comprehensive" in names)
-        self.sites = _one_per_base(table.sites.with_columns(weight=as_weighting(weighting)(table)), labelled, ignored)
+        sites = table.sites.with_columns(weight=as_weighting(weighting)(table))
+        if tissue is not None:
+            sites = sites.with_columns(state=tissue_states(table, tissue, tissue_rules))
+            ignored = pl.when(labelled).then(pl.col("state") == UNDECIDED).otherwise(ignored)
+            labelled &= pl.col("state") == ACTIVE
+        self.sites = _one_per_base(sites, labelled, ignored)
+        self._genes = [table.genes[name] for name in ("chrom", "start0", "end0", "strand", "gene_id")]
         contigs = self.sites["chrom"].unique().sort()
         self._origins = {chrom: 2 * number * _STRETCH for number, chrom in enumerate(contigs)}
         origin = pl.col("chrom").replace_strict(self._origins, return_dtype=pl.Int64)
         base0 = origin + (pl.col("strand") == "-").cast(pl.Int64) * _STRETCH + pl.col("position") - 1
         ordered = self.sites.select(base0.alias("base0"), "label", "weight").sort("base0")
-        self._painter = _core.Painter(*(column.to_numpy() for column in ordered))  # type: ignore[arg-type]
+        self._painter = _core.Painter(*(column.to_numpy() for column in ordered))
 
     def windows(
         self,
@@ -66,8 +78,37 @@ class SiteIndex:
         return self._draw(places, (len(places), length))
 
     def window(self, chrom: str, start0: int, end0: int, strand: str, direction: Direction = "transcript") -> Drawn:
-        """[end0 - start0] labels and weights. With 0 and the contig's length, that is a whole chromosome."""
+        """[end0 - start0] labels and weights."""
         return self._draw([self._place(chrom, start0, strand, end0 - start0, direction)], (end0 - start0,))
+
+    def chromosome(self, chrom: str, length: int, strand: str, direction: Direction = "genomic") -> Drawn:
+        """[length] labels and weights of one strand of a contig, five bytes a base."""
+        return self.window(chrom, 0, length, strand, direction)
+
+    def gene(self, gene_id: str, direction: Direction = "transcript") -> Drawn:
+        """Labels and weights over `span(gene_id)`, with the sites of any gene that overlaps it on its strand."""
+        chrom, start0, end0, strand = self.span(gene_id)
+        return self.window(chrom, start0, end0, strand, direction)
+
+    def span(self, gene_id: str) -> Span:
+        """(chrom, start0, end0, strand) of a gene's exons, in all the annotations that use its id."""
+        if span := self._spans.get(gene_id):
+            return span
+        if gene_id in self._spans:
+            raise ValueError(
+                f"the gene {gene_id!r} is on several contigs or strands; use window() with one of its spans"
+            )
+        raise ValueError(f"no gene has the id {gene_id!r}; ids look like {next(iter(self._spans), '')!r}")
+
+    @cached_property
+    def _spans(self) -> dict[str, Span | None]:
+        """None for an id in several places. No Polars query runs here: in a forked worker it could deadlock."""
+        spans: dict[str, Span | None] = {}
+        for chrom, start0, end0, strand, gene_id in zip(*(column.to_list() for column in self._genes), strict=True):
+            known = spans.setdefault(gene_id, (chrom, start0, end0, strand))
+            agrees = known is not None and (known[0], known[3]) == (chrom, strand)
+            spans[gene_id] = (chrom, min(start0, known[1]), max(end0, known[2]), strand) if known and agrees else None
+        return spans
 
     def _place(
         self, chrom: str, start0: int | np.integer, strand: str, length: int, direction: str

@@ -25,6 +25,7 @@ class SiteTable:
     `sites` has a sorted row for each distinct site, annotated or not, and `usage` has the same rows. `junctions` has a
     row for each intron, and so has `junction_reads`. Both arrays have a column for each of `tissues`. `roles` are the
     annotations that were supplied, and `evidence` names the further sources, each with a column `in_NAME`.
+    `contig_names` gives each contig's name in the first input that has it.
     """
 
     sites: pl.DataFrame
@@ -36,6 +37,7 @@ class SiteTable:
     roles: tuple[str, ...]
     evidence: tuple[str, ...]
     summary: dict[str, Any]
+    contig_names: dict[str, str]
 
     def save(self, folder: str | Path) -> None:
         """Write into an existing, empty folder. The manifest comes last, so half a table cannot be loaded."""
@@ -55,6 +57,7 @@ class SiteTable:
             tissues=self.tissues,
             min_usage_reads=self.usage.min_reads,
             summary=self.summary,
+            contig_names=self.contig_names,
         )
 
     @classmethod
@@ -80,6 +83,7 @@ class SiteTable:
                 roles=tuple(manifest["roles"]),
                 evidence=tuple(manifest["evidence"]),
                 summary=manifest["summary"],
+                contig_names=manifest.get("contig_names", {}),
             )
         except (pl.exceptions.PolarsError, ValueError, EOFError, KeyError) as error:
             raise ValueError(f"the site table in {folder} is damaged ({error}); build it again") from error

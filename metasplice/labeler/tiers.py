@@ -1,17 +1,19 @@
 """Compares annotations and junction reads, site by site, to build the site table."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from metasplice.inputs.annotation import Annotation
+from metasplice.inputs.annotation import Annotation, as_annotation
 from metasplice.inputs.contigs import contig_key
+from metasplice.inputs.evidence import covered
 from metasplice.inputs.junctions import Junctions
-from metasplice.inputs.site_keys import Keys, SiteKeys, among, distinct
-from metasplice.labeler.site_table import CURATED_ONLY, ROLES, SiteTable
+from metasplice.inputs.site_keys import Keys, SiteKeys, among, contigs_not_shared, distinct
+from metasplice.labeler.site_table import CURATED_ONLY, ROLES, SUPPORT_READS, SiteTable
 from metasplice.labeler.usage import Usage
 
 log = logging.getLogger("metasplice")
@@ -30,34 +32,35 @@ def build_site_table(
     """One row for each site that any input has, with its tier and usage.
 
     `annotations` are keyed by role: `canonical`, and `curated` or `comprehensive` or both. A lone one of those two
-    serves as both. Each of `evidence` is a further table of sites, which sets a column `in_NAME` but no tier.
+    serves as both. Each of `evidence` is a further table of sites, or of intervals that cover sites. It sets a column
+    `in_NAME`, but no tier.
     """
     roles = tuple(role for role in ROLES if role in annotations)
     if len(roles) < len(annotations) or len(roles) < 2 or "canonical" not in roles:
         raise ValueError(
             f"the annotations are {list(annotations)}; give canonical, and curated or comprehensive or both"
         )
-    named = {role: annotations[role] for role in roles} | {
-        f"in_{name}": each for name, each in (evidence or {}).items()
-    }
-    sources = {
-        name: each if isinstance(each, Annotation) else Annotation.of_sites(each) for name, each in named.items()
-    }
-    tables = {name: source.sites for name, source in sources.items()} | (
-        {"junctions": junctions.table} if junctions else {}
-    )
-    other_contigs = _contigs_not_shared(tables)
+    extra = {f"in_{name}": each for name, each in (evidence or {}).items()}
+    intervals = {name: each for name, each in extra.items() if isinstance(each, pl.DataFrame) and "end0" in each}
+    named = {role: annotations[role] for role in roles} | extra
+    sources = {name: as_annotation(each) for name, each in named.items() if name not in intervals}
+    tables = {name: source.sites for name, source in sources.items()} | intervals
+    tables |= {"junctions": junctions.table} if junctions else {}
+    other_contigs = contigs_not_shared(tables)
 
     coder = SiteKeys(tables.values())
     members = {name: distinct(coder.of_sites(source.sites)) for name, source in sources.items()}
     introns = coder.of_introns(junctions.table) if junctions else (distinct(), distinct())
     keys = distinct(*members.values(), *introns)
-    columns = {"canonical": "canonical", "curated": roles[1], "comprehensive": roles[-1]}
-    columns |= {name: name for name in sources if name not in ROLES}
-    flags = {column: among(keys, members[source]) for column, source in columns.items()}
+    flags = {
+        name: covered(keys, coder, intervals[name]) if name in intervals else among(keys, members[name])
+        for name in named
+    }
     junction_reads = junctions.tissue_reads if junctions else np.zeros((0, 0), np.uint32)
     usage = Usage.count(keys, introns, junction_reads, min_usage_reads)
-    sites = coder.table(keys).with_columns(**{role: flags.pop(role) for role in ROLES})
+    sites = coder.table(keys).with_columns(
+        canonical=flags["canonical"], curated=flags[roles[1]], comprehensive=flags[roles[-1]]
+    )
     sites = sites.with_columns(
         tier=_tier(),
         reads=usage.reads.sum(axis=1, dtype=np.int64),
@@ -65,12 +68,12 @@ def build_site_table(
         junction_psi=pl.Series(usage.highest_psi_percent(), dtype=pl.Float32, nan_to_null=True),
         breadth=usage.tissues_over(breadth_psi_percent).astype(np.int32),
         **_details(keys, coder, sources[roles[-1]].sites),
-        **flags,
+        **{name: flags[name] for name in extra},
     )
 
     annotated = distinct(*(members[role] for role in roles))
     on_annotated_sites = among(introns[0], annotated) & among(introns[1], annotated)
-    summary = _count_sites(sites) | {
+    summary: dict[str, Any] = _count_sites(sites) | {
         "skipped_exon_pairs": {role: sources[role].skipped for role in roles},
         "contigs_not_shared": other_contigs,
         "junctions": len(junction_reads),
@@ -91,27 +94,30 @@ def build_site_table(
         roles=roles,
         evidence=tuple(evidence or ()),
         summary=summary,
+        contig_names=dict(sorted(coder.spellings.items())),
     )
+
+
+def split_tier2(table: SiteTable, by: str, *, read_steps: Sequence[int] = (1, SUPPORT_READS, 10, 100)) -> pl.DataFrame:
+    """The Tier 2 sites, each with the name of its `group`. A site for which the annotation does not say is "unknown".
+
+    `by` is gene_biotype, transcript_biotype, curation, support_level or reads. `read_steps` each start a group.
+    """
+    if by not in (*_DETAILS, "reads"):
+        raise ValueError(f"Tier 2 cannot be split by {by!r}; choose from {', '.join(_DETAILS)}, reads")
+    sites = table.sites.filter(tier=2)
+    if by != "reads":
+        return sites.with_columns(group=pl.col(by).cast(pl.String).fill_null("unknown"))
+    starts = sorted({0, *read_steps})
+    names = [f"{low}" if high == low + 1 else f"{low}-{high - 1}" for low, high in pairwise(starts)]
+    steps = np.searchsorted(starts, sites["reads"].to_numpy(), "right") - 1
+    return sites.with_columns(group=pl.Series([*names, f"{starts[-1]}+"]).gather(steps))
 
 
 def _tier() -> pl.Expr:
     canonical, curated, comprehensive = map(pl.col, ROLES)
     alternative = pl.when(curated & comprehensive).then(1).when(comprehensive).then(2).when(curated).then(CURATED_ONLY)
     return pl.when(canonical).then(0).otherwise(alternative).cast(pl.Int8)
-
-
-def _contigs_not_shared(tables: Mapping[str, pl.DataFrame]) -> dict[str, int]:
-    """For each input, how many of its contigs `canonical` lacks. Lacking them all is an error."""
-    contigs = {name: {*map(contig_key, table["chrom"].unique().cast(pl.String))} for name, table in tables.items()}
-    for name, own in contigs.items():
-        if not own:
-            raise ValueError(f"{name} has no sites; give a table with at least one")
-        if not own & contigs["canonical"]:
-            raise ValueError(
-                f"{name} (with {min(own)!r}) and canonical (with {min(contigs['canonical'])!r}) share no contig; "
-                "check that they are of one genome"
-            )
-    return {name: len(own - contigs["canonical"]) for name, own in contigs.items() if name != "canonical"}
 
 
 def _details(keys: Keys, coder: SiteKeys, rows: pl.DataFrame) -> dict[str, pl.Series]:
@@ -127,7 +133,7 @@ def _details(keys: Keys, coder: SiteKeys, rows: pl.DataFrame) -> dict[str, pl.Se
             .alias(name)
         )
 
-    given = [name for name in _DETAILS if name in rows.columns and rows[name].null_count() < rows.height]
+    given = [name for name in _DETAILS if rows[name].null_count() < rows.height]
     found = rows.select(*given, key=coder.of_sites(rows)).group_by("key").agg(map(best, given))
     aligned = pl.DataFrame({"key": keys}).join(found, on="key", how="left", maintain_order="left")
     return {

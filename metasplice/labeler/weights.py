@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from metasplice.labeler.label_model import ABSTAIN, LabelModel
 from metasplice.labeler.site_table import CURATED_ONLY, SUPPORT_READS, SiteTable
 
 Floats = NDArray[np.float64]
@@ -140,12 +141,45 @@ class ProbabilisticWeighting(_UsageWeighting):
         return np.where((tiers == 1) | _used_in(table, self.tissues, self.psi_percent), self.likely, self.doubtful)
 
 
+@dataclass(frozen=True, kw_only=True)
+class LatentWeighting(Weighting):
+    """The posterior that a site is real, from a label model over the annotations, the junctions and any evidence.
+
+    `real_share`, `sensitivity` and `false_rate` are the prior, which is worth `prior_share` of the sites.
+    """
+
+    tier0: float = 1.0
+    support_reads: int = SUPPORT_READS
+    real_share: float = 0.2
+    sensitivity: float = 0.6
+    false_rate: float = 0.05
+    prior_share: float = 0.01
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (0 < self.false_rate < self.sensitivity < 1 and 0 < self.real_share < 1):
+            raise ValueError("the weighting needs 0 < false_rate < sensitivity < 1, and a real_share between 0 and 1")
+
+    def _weights(self, table: SiteTable) -> Floats:
+        sources = [pl.col(role) for role in table.roles[1:]] + [pl.col(f"in_{name}") for name in table.evidence]
+        if table.tissues:
+            supported = pl.col("reads") >= self.support_reads
+            sources.append(pl.when(supported | pl.col("junction_psi").is_not_null()).then(supported))
+        votes = table.sites.select(source.cast(pl.Int8).fill_null(ABSTAIN) for source in sources).to_numpy()
+        canonical = table.sites["canonical"].to_numpy()
+        rates = (np.full(len(sources), rate) for rate in (self.sensitivity, self.false_rate))
+        # Every source finds nearly all canonical sites. Fitted to those, one miss would condemn an alternative site.
+        model = LabelModel(self.real_share, *rates).fit(votes[~canonical], self.prior_share)
+        return np.where(canonical, self.tier0, model.posterior(votes))
+
+
 WEIGHTINGS: dict[str, type[Weighting]] = {
     "uniform": UniformWeighting,
     "tier": TierWeighting,
     "junction": JunctionWeighting,
     "strength": StrengthWeighting,
     "probabilistic": ProbabilisticWeighting,
+    "latent": LatentWeighting,
 }
 
 _DEFAULT_JUNCTION = JunctionWeighting()

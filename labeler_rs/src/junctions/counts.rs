@@ -1,5 +1,7 @@
 //! The read counts on one line, summed by tissue.
 
+use std::hint::select_unpredictable;
+
 use foldhash::HashMap;
 
 use super::formats::Format;
@@ -27,18 +29,24 @@ impl Tissues {
 
 /// The reads of one junction, and how many samples have any.
 pub struct Tally<'a> {
-    pub tissues: &'a Tissues,
+    tissues: &'a Tissues,
     pub reads: Vec<u64>,
     pub samples: u32,
+    values: Vec<u32>,
 }
 
-impl Tally<'_> {
+impl<'a> Tally<'a> {
+    pub fn new(tissues: &'a Tissues, width: usize) -> Self {
+        Self { tissues, reads: vec![0; width], samples: 0, values: Vec::new() }
+    }
+
     /// Replaces the tally with that of `counts`, which is from a file that names `columns` samples.
     pub fn count(&mut self, format: Format, counts: &[u8], columns: usize) -> Parsed<()> {
         self.reads.fill(0);
         self.samples = 0;
         match format {
             Format::Star | Format::Bed12 | Format::Junc => self.add(0, number(counts, "read count")?),
+            Format::Gct { .. } if self.add_plain_columns(counts, columns) => {}
             Format::Gct { .. } => self.add_columns(counts.split(|&byte| byte == b'\t'), columns)?,
             Format::LeafCutter => {
                 let ratios = counts.split(u8::is_ascii_whitespace);
@@ -54,7 +62,39 @@ impl Tally<'_> {
         Ok(())
     }
 
-    fn add_columns<'a>(&mut self, values: impl Iterator<Item = &'a [u8]>, columns: usize) -> Parsed<()> {
+    /// The usual line of a GCT: only digits between its tabs. Any other adds nothing, and gives false.
+    /// The lengths of counts are too erratic to predict, so neither loop branches on them.
+    fn add_plain_columns(&mut self, counts: &[u8], columns: usize) -> bool {
+        let is_tab = |byte: &u8| *byte == b'\t';
+        let unusual = counts.iter().fold(false, |any, byte| any | !(byte.is_ascii_digit() | is_tab(byte)));
+        let has_gap = counts.iter().zip(counts.iter().skip(1)).fold(false, |any, (a, b)| any | (is_tab(a) & is_tab(b)));
+        if unusual || has_gap || counts.first().is_none_or(is_tab) {
+            return false;
+        }
+        self.values.resize(self.values.len().max(counts.len()), 0);
+        let (mut column, mut value, mut all_bits) = (0, 0u64, 0);
+        for byte in counts {
+            column += usize::from(is_tab(byte));
+            value = select_unpredictable(is_tab(byte), 0, value.wrapping_mul(10).wrapping_add(u64::from(byte & 15)));
+            all_bits |= value;
+            self.values[column] = value as u32;
+        }
+        if column + 1 != columns || all_bits > u32::MAX.into() {
+            return false;
+        }
+        let Tissues::ByColumn(tissues) = self.tissues else { return false };
+        let mut samples = 0;
+        for (tissue, &reads) in tissues.iter().zip(&self.values[..columns]) {
+            if let Some(sum) = tissue.and_then(|tissue| self.reads.get_mut(tissue as usize)) {
+                *sum += u64::from(reads);
+                samples += u32::from(reads > 0);
+            }
+        }
+        self.samples = samples;
+        true
+    }
+
+    fn add_columns<'v>(&mut self, values: impl Iterator<Item = &'v [u8]>, columns: usize) -> Parsed<()> {
         let mut found = 0;
         for value in values {
             self.add(found, number(value, "read count")?);

@@ -43,7 +43,7 @@ pub struct Line<'a> {
 }
 
 impl Header {
-    /// Consumes the header lines. Text in none of the formats gives `None`, and text with no lines is an empty STAR file.
+    /// Consumes the header lines. Text in none of the formats gives `None`.
     pub fn read(text: &mut Text) -> Result<Option<Self>> {
         while let Some((_, line)) = text.peek()? {
             if matches!(cut(line, b'\t').0, b"#1.2" | b"#1.3") {
@@ -54,7 +54,7 @@ impl Header {
             }
             text.skip();
         }
-        let Some((_, line)) = text.peek()? else { return Ok(Some(Self { format: Format::Star, samples: Vec::new() })) };
+        let (_, line) = text.peek()?.ok_or_else(|| Error::in_file("it is empty; make it again, or leave it out"))?;
         if let Some(format) = Format::of_line(line) {
             return Ok(Some(Self { format, samples: Vec::new() }));
         }

@@ -92,14 +92,12 @@ impl Pool {
     /// Adds the rest of a file whose header has been read.
     pub fn add(&mut self, text: Text, header: &Header, tissues: &Tissues, rules: Rules) -> Result<()> {
         let width = self.tissues;
-        let parse = |lines: &mut Lines| {
-            Batch::from_lines(lines, header, Tally { tissues, reads: vec![0; width], samples: 0 }, rules)
-        };
+        let parse = |lines: &mut Lines| Batch::from_lines(lines, header, Tally::new(tissues, width), rules);
         let mut lines = 0;
         self.files += 1;
         text.parse(parse, |batch| {
             lines += batch.introns.len() as u64 + batch.dropped.few_reads + batch.dropped.short_overhang;
-            self.merge(&batch)
+            self.merge(&batch, header.format)
         })?;
         match header.format {
             Format::Gct { rows } if u64::from(rows) != lines => Err(Error::in_file(format!(
@@ -109,10 +107,11 @@ impl Pool {
         }
     }
 
-    fn merge(&mut self, batch: &Batch) -> Result<()> {
+    fn merge(&mut self, batch: &Batch, format: Format) -> Result<()> {
         let contigs: Vec<u32> = batch.contigs.iter().map(|name| self.contig_code(name)).collect();
         let mut start = 0;
         for ((intron, &samples), &end) in batch.introns.iter().zip(&batch.samples).zip(&batch.ends) {
+            let entries = &batch.entries[std::mem::replace(&mut start, end)..end];
             let intron = Intron { contig: contigs[intron.contig as usize], ..*intron };
             let (row, last_file) = self.rows.entry(intron).or_insert((self.introns.len() as u32, 0));
             let row = *row as usize;
@@ -128,16 +127,23 @@ impl Pool {
             // A sample counts once, though its file may list a junction twice.
             if std::mem::replace(last_file, self.files) != self.files {
                 self.samples[row] = self.samples[row].saturating_add(samples);
+            } else if matches!(format, Format::Gct { .. }) && self.holds(row, entries) {
+                // A table that describes junctions by gene repeats the whole row for each gene that has one.
+                continue;
             }
-            for &(tissue, reads) in &batch.entries[start..end] {
+            for &(tissue, reads) in entries {
                 let sum = &mut self.reads[row * self.tissues + tissue as usize];
                 *sum = sum.saturating_add(reads);
             }
-            start = end;
         }
         self.dropped.few_reads += batch.dropped.few_reads;
         self.dropped.short_overhang += batch.dropped.short_overhang;
         Ok(())
+    }
+
+    fn holds(&self, row: usize, entries: &[(u32, u32)]) -> bool {
+        let held = (0..).zip(self.reads[row * self.tissues..][..self.tissues].iter().copied());
+        held.filter(|&(_, reads)| reads > 0).eq(entries.iter().copied())
     }
 
     fn contig_code(&mut self, name: &[u8]) -> u32 {

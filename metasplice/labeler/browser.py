@@ -1,0 +1,88 @@
+"""Sites as BED and bigWig, for a genome browser."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import polars as pl
+
+from metasplice.inputs.contigs import by_key
+from metasplice.labeler.site_table import CURATED_ONLY, SiteTable
+from metasplice.labeler.weights import Weighting, as_weighting
+from metasplice.storage import atomic
+
+# Each tier's name and colour. The colours stay apart for colour-blind readers.
+_TIERS = {
+    0: ("tier0", "0,114,178"),
+    1: ("tier1", "0,158,115"),
+    2: ("tier2", "230,159,0"),
+    CURATED_ONLY: ("curated_only", "204,121,167"),
+    None: ("unannotated", "153,153,153"),
+}
+
+
+def _named(table: SiteTable, weighting: str | Weighting, lengths: Mapping[str, int] | None) -> pl.DataFrame:
+    """The sites with a weight, on contigs named as in `lengths`, or else as in the annotations."""
+    sites = table.sites.with_columns(weight=as_weighting(weighting)(table))
+    if lengths is None:
+        return sites.with_columns(pl.col("chrom").replace(table.contig_names))
+    sites = sites.with_columns(pl.col("chrom").replace_strict(by_key(lengths), default=None)).drop_nulls("chrom")
+    if sites.is_empty():
+        raise ValueError("the genome has no contig of the site table; check that they are of one species")
+    beyond = sites.filter(pl.col("position") > pl.col("chrom").replace_strict(dict(lengths)))
+    for chrom, position in beyond.select("chrom", "position").head(1).rows():
+        raise ValueError(f"the site at {chrom}:{position} is past the contig's end; check the genome build")
+    return sites
+
+
+def write_bed(
+    table: SiteTable, path: str | Path, weighting: str | Weighting = "tier", lengths: Mapping[str, int] | None = None
+) -> None:
+    """BED9 with one base for each site: named by type and tier, coloured by tier, and scored 1000 × its weight."""
+    name, colour = (pl.col("tier").replace_strict({tier: each[at] for tier, each in _TIERS.items()}) for at in (0, 1))
+    start0, end0 = pl.col("position") - 1, pl.col("position")
+    rows = _named(table, weighting, lengths).select(
+        "chrom",
+        start0=start0,
+        end0=end0,
+        name=pl.concat_str("splice_type", name, separator="_"),
+        score=(pl.col("weight") * 1000).round().clip(0, 1000).cast(pl.Int32),
+        strand="strand",
+        thick_start0=start0,
+        thick_end0=end0,
+        colour=colour,
+    )
+    with atomic(Path(path)) as draft, draft.open("wb") as file:
+        file.write(b'track name="splice sites" itemRgb=On\n')
+        rows.sort("chrom", maintain_order=True).write_csv(
+            file, separator="\t", include_header=False, quote_style="never"
+        )
+
+
+def write_bigwigs(
+    table: SiteTable, prefix: str | Path, weighting: str | Weighting = "tier", lengths: Mapping[str, int] | None = None
+) -> list[Path]:
+    """Write PREFIX.VALUE.STRAND.bw: `weight` at annotated sites and `psi` at measured ones, on `plus` and on `minus`.
+
+    A bigWig has no strands, hence the pairs. Without `lengths`, each contig ends at its last site.
+    """
+    sites = _named(table, weighting, lengths)
+    last_sites = dict(sites.group_by("chrom").agg(pl.col("position").max()).sort("chrom").rows())
+    header = [(chrom, lengths[chrom] if lengths else last) for chrom, last in last_sites.items()]
+    tracks = {"weight": pl.when(pl.col("tier").is_not_null()).then("weight"), "psi": pl.col("junction_psi")}
+    written = []
+    for name, value in tracks.items():
+        for strand, word in (("+", "plus"), ("-", "minus")):
+            values = sites.filter(strand=strand).select("chrom", "position", value=value).drop_nulls()
+            if not values.is_empty():
+                written.append(Path(f"{prefix}.{name}.{word}.bw"))
+                _write_bigwig(values.group_by("chrom", "position").max().sort("chrom", "position"), header, written[-1])
+    return written
+
+
+def _write_bigwig(values: pl.DataFrame, header: list[tuple[str, int]], path: Path) -> None:
+    import pyBigWig
+
+    with atomic(path) as draft, pyBigWig.open(str(draft), "w") as bigwig:
+        bigwig.addHeader(header)
+        for (chrom,), rows in values.group_by("chrom", maintain_order=True):
+            bigwig.addEntries(chrom, (rows["position"] - 1).to_list(), values=rows["value"].to_list(), span=1)
