@@ -1,5 +1,6 @@
 """An annotation's splice sites and gene spans, from GTF, GFF3 or a site table."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,10 @@ from metasplice.inputs.site_files import DETAIL_COLUMNS, SITE_COLUMNS, check_sit
 
 STRANDS = pl.Series("strand", ["+", "-", None])
 SPLICE_TYPES = pl.Series("splice_type", ["acceptor", "donor"])
+
+_SUPPORT_LEVELS = {str(level): level for level in range(1, 6)}
+_LEVELS = {"1": "manual", "2": "manual", "3": "automatic"}  # GENCODE's
+_SOURCES = {"manual": ("havana", "bestrefseq", "curated"), "automatic": ("ensembl", "gnomon", "stringtie")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,27 +88,31 @@ def _read_features(path: Path) -> Annotation:
     from metasplice.labeler import _core  # that package imports this module
 
     found = _core.read_annotation(path)
-    text = [_text_column(name, *column).alias(name) for name, column in found["text"].items()]
-    spans = found["transcripts"]
-    transcripts = pl.select(text, start0=spans["start0"], end0=spans["end0"], strand=STRANDS.gather(spans["strand"]))
-    transcripts = transcripts.with_columns(**_details())
+    transcripts = _transcripts(found["text"], found["transcripts"])
+    found["text"].clear()  # before the site rows, which are the peak of memory
     return Annotation(_site_rows(transcripts, found["sites"], found["exon_ids"]), transcripts, found["skipped"])
 
 
-def _text_column(name: str, lines: bytes, codes: NDArray[np.uint32]) -> pl.Expr:
-    return pl.lit(text_values(lines)).cast(SITE_COLUMNS.get(name, pl.String)).gather(pl.lit(pl.Series(codes)))
+def _transcripts(text: dict[str, tuple[bytes, NDArray[np.uint32]]], spans: dict[str, NDArray[Any]]) -> pl.DataFrame:
+    def column(name: str, dtype: pl.DataType, meaning: Callable[[str], object] | None = None) -> pl.Expr:
+        lines, codes = text[name]
+        values = pl.Series(map(meaning, lines.decode().split("\n")), dtype=dtype) if meaning else text_values(lines)
+        return pl.lit(values).cast(dtype).gather(pl.lit(pl.Series(codes))).alias(name)
+
+    curation = DETAIL_COLUMNS["curation"]
+    return pl.select(
+        *(column(name, dtype) for name, dtype in SITE_COLUMNS.items() if name in text),
+        column("support_level", pl.Int8(), lambda level: _SUPPORT_LEVELS.get(level[:1])),
+        STRANDS.gather(spans["strand"]),
+        curation=column("level", curation, _LEVELS.get).fill_null(column("source", curation, _curation)),
+        start0=spans["start0"],
+        end0=spans["end0"],
+    )
 
 
-def _details() -> dict[str, pl.Expr]:
-    """Whether a person or a pipeline made each transcript, and its support level from 1 (best) to 5."""
-    level, source = pl.col("level"), pl.col("source")
-    manual = level.is_in(["1", "2"]) | (level.is_null() & source.str.contains("(?i)havana|bestrefseq|curated"))
-    automatic = (level == "3") | source.str.contains("(?i)ensembl|gnomon|stringtie")
-    curation = pl.when(manual).then(pl.lit("manual")).when(automatic).then(pl.lit("automatic"))
-    return {
-        "curation": curation.cast(DETAIL_COLUMNS["curation"]),
-        "support_level": pl.col("support_level").str.head(1).cast(pl.Int8, strict=False),
-    }
+def _curation(source: str) -> str | None:
+    """Whether a person or a pipeline made a transcript. One that both made counts as manual."""
+    return next((kind for kind, names in _SOURCES.items() if any(name in source.lower() for name in names)), None)
 
 
 def _site_rows(transcripts: pl.DataFrame, sites: dict[str, NDArray[Any]], exon_ids: bytes) -> pl.DataFrame:
@@ -112,6 +121,8 @@ def _site_rows(transcripts: pl.DataFrame, sites: dict[str, NDArray[Any]], exon_i
     lookups = {"is_donor": [SPLICE_TYPES], "transcript": inherited}
     if len(sites["exon_id"]):
         lookups["exon_id"] = [text_values(exon_ids).alias("exon_id")]
+    if np.array_equal(sites["exon_number"], sites["exon_rank"]):
+        sites["exon_number"] = sites["exon_rank"]  # as it nearly always is, and one buffer then serves both
     own = {name: sites[name] for name in ("position", "exon_number", "exon_rank")}
     table = pl.DataFrame(own).with_columns(start="position", end="position")
     for rows, columns in lookups.items():

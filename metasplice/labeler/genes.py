@@ -18,17 +18,17 @@ def build_splice_labels(
     if gene_len < 0:
         raise ValueError(f"gene_len is {gene_len}; it must be the gene's end - start + 1")
     labels = np.full(gene_len, NEITHER, np.int8)
-    rows = (splice_sites_df["gene_id"] == gene_id).arg_true()
-    if rows.is_empty():
-        if allow_missing:
-            return labels
-        example = "".join(f" (ids look like {each!r})" for each in splice_sites_df["gene_id"].head(1))
+    ids, positions = splice_sites_df["gene_id"], splice_sites_df["position"].cast(pl.Int64)
+    # Comparing numbers first leaves few ids to compare, which matters where they are strings.
+    nearby = ((positions >= start) & (positions < start + gene_len)).arg_true()
+    rows = nearby.filter(ids.gather(nearby) == gene_id)
+    if rows.is_empty() and not allow_missing and not (ids == gene_id).any():
+        example = "".join(f" (ids look like {each!r})" for each in ids.head(1))
         raise ValueError(
             f"no site has the gene_id {gene_id!r}{example}; for single-exon genes, pass allow_missing=True"
         )
-    types = splice_sites_df["splice_type" if "splice_type" in splice_sites_df.columns else "site_type"].gather(rows)
-    offsets = splice_sites_df["position"].gather(rows).cast(pl.Int64).to_numpy() - start
-    inside = (offsets >= 0) & (offsets < gene_len)
+    types = splice_sites_df["splice_type" if "splice_type" in splice_sites_df else "site_type"].gather(rows)
+    offsets = positions.gather(rows).to_numpy() - start
     for name, label in (("acceptor", ACCEPTOR), ("donor", DONOR)):
-        labels[offsets[inside & (types == name).to_numpy()]] = label
+        labels[offsets[(types == name).to_numpy()]] = label
     return labels

@@ -62,11 +62,26 @@ impl<'a> Attributes<'a> {
         self.values[key as usize]
     }
 
+    /// Whether the rest of the line can tell nothing more about an exon of a transcript that is already known.
+    #[inline]
+    pub fn identify_an_exon(&self) -> bool {
+        let has = |key| !self.get(key).is_empty();
+        let has_parent = has(if self.is_gff3 { Key::Parent } else { Key::TranscriptId });
+        // A GTF line that lacks its last semicolon may be cut off, which only parsing all of it can show.
+        has(Key::ExonId)
+            && has(Key::ExonNumber)
+            && has(Key::GeneId)
+            && has_parent
+            && (self.is_gff3 || self.text.ends_with(b";"))
+    }
+
     pub fn all(&self) -> &[&'a [u8]; KEYS] {
         &self.values
     }
 
-    pub fn parse(&mut self, text: &'a [u8]) -> Parsed<()> {
+    /// Moves to a new line, and parses it until `is_enough`.
+    #[inline(always)]
+    pub fn parse(&mut self, text: &'a [u8], is_enough: impl Fn(&Self) -> bool) -> Parsed<()> {
         let shared = common_prefix(self.text, text);
         while let Some((_, key)) = self.parsed.pop_if(|(end, _)| *end > shared) {
             if let Some(key) = key {
@@ -79,8 +94,9 @@ impl<'a> Attributes<'a> {
             self.is_gff3 =
                 text.trim_ascii_start().iter().find(|byte| matches!(byte, b'=' | b' ' | b'"')) == Some(&b'=');
         }
-        while let Some(start) =
-            text.get(at..).and_then(|rest| rest.iter().position(|byte| !matches!(byte, b' ' | b';')))
+        while !is_enough(self)
+            && let Some(start) =
+                text.get(at..).and_then(|rest| rest.iter().position(|byte| !matches!(byte, b' ' | b';')))
         {
             let rest = &text[at + start..];
             let (name, value, length) = if self.is_gff3 { gff3_attribute(rest) } else { gtf_attribute(rest)? };
@@ -149,10 +165,10 @@ mod tests {
             ("transcript_id=x y;gene_id=h", "h", "x y"),
             (".", "", ""),
         ] {
-            attributes.parse(text.as_bytes()).unwrap();
+            attributes.parse(text.as_bytes(), |_| false).unwrap();
             assert_eq!(attributes.get(Key::GeneId), gene.as_bytes());
             assert_eq!(attributes.get(Key::TranscriptId), transcript.as_bytes());
         }
-        assert!(attributes.parse(br#"gene_id "g"#).is_err());
+        assert!(attributes.parse(br#"gene_id "g"#, |_| false).is_err());
     }
 }

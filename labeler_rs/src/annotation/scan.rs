@@ -7,7 +7,7 @@ use percent_encoding::percent_decode;
 
 use super::attributes::{Attributes, KEYS, Key};
 use crate::Strand;
-use crate::fields::{Parsed, columns, digits, number, show, strand};
+use crate::fields::{Parsed, columns, cut, digits, number, show, strand};
 use crate::names::Strings;
 use crate::text::{Block, Lines};
 
@@ -67,7 +67,7 @@ impl Owner<'_> {
     /// An attribute that was not parsed again is still the very same slice, which spares comparing its bytes.
     #[inline]
     fn is(&self, other: &Self) -> bool {
-        let same = |a: &[u8], b: &[u8]| std::ptr::eq(a, b) || a == b;
+        let same = |a: &[u8], b: &[u8]| std::ptr::eq(a, b) || (a.len() == b.len() && (a.is_empty() || a == b));
         same(self.parent, other.parent)
             && same(self.gene, other.gene)
             && self.strand == other.strand
@@ -100,8 +100,9 @@ impl Scanned {
             {
                 continue;
             }
-            attributes.parse(text)?;
-            if kind != b"exon" {
+            let is_exon = kind == b"exon";
+            attributes.parse(text, |so_far| is_exon && so_far.identify_an_exon())?;
+            if !is_exon {
                 if attributes.is_gff3 || matches!(kind, b"gene" | b"transcript" | b"mRNA") {
                     block.push_feature(place, &attributes, attributes.get(Key::Parent));
                     run = None;
@@ -119,15 +120,19 @@ impl Scanned {
             if parents.is_empty() {
                 return Err(format!("an exon has no transcript_id or Parent in {}; add one", show(text)));
             }
-            let mut extend = |parent| {
-                let owner = Owner { contig, strand: place.strand, parent, gene: attributes.get(Key::GeneId) };
+            let (gene, is_gff3) = (attributes.get(Key::GeneId), attributes.is_gff3);
+            let mut rest = parents;
+            while !rest.is_empty() {
+                let parent;
+                (parent, rest) = if is_gff3 { cut(rest, b',') } else { (rest, &[][..]) };
+                let owner = Owner { contig, strand: place.strand, parent, gene };
                 if !run.is_some_and(|run| owner.is(&run)) {
+                    attributes.parse(text, |_| false)?;
                     block.start_run(place, &attributes, parent);
                     run = Some(owner);
                 }
                 block.push_exon(exon);
-            };
-            if attributes.is_gff3 { parents.split(|&byte| byte == b',').for_each(extend) } else { extend(parents) }
+            }
         }
         block.features.shrink_to_fit();
         block.exons.shrink_to_fit();

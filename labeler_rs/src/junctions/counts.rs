@@ -1,10 +1,9 @@
 //! The read counts on one line, summed by tissue.
 
-use std::hint::select_unpredictable;
-
 use foldhash::HashMap;
 
 use super::formats::Format;
+use super::plain_counts::PlainCounts;
 use crate::fields::{Parsed, cut, number};
 
 /// Which tissue each of a file's samples belongs to. A sample with none is left out.
@@ -32,12 +31,12 @@ pub struct Tally<'a> {
     tissues: &'a Tissues,
     pub reads: Vec<u64>,
     pub samples: u32,
-    values: Vec<u32>,
+    plain: PlainCounts,
 }
 
 impl<'a> Tally<'a> {
     pub fn new(tissues: &'a Tissues, width: usize) -> Self {
-        Self { tissues, reads: vec![0; width], samples: 0, values: Vec::new() }
+        Self { tissues, reads: vec![0; width], samples: 0, plain: PlainCounts::default() }
     }
 
     /// Replaces the tally with that of `counts`, which is from a file that names `columns` samples.
@@ -62,30 +61,13 @@ impl<'a> Tally<'a> {
         Ok(())
     }
 
-    /// The usual line of a GCT: only digits between its tabs. Any other adds nothing, and gives false.
-    /// The lengths of counts are too erratic to predict, so neither loop branches on them.
+    /// The usual line of a GCT. For any other, this adds nothing and gives false.
     fn add_plain_columns(&mut self, counts: &[u8], columns: usize) -> bool {
-        let is_tab = |byte: &u8| *byte == b'\t';
-        let unusual = counts.iter().fold(false, |any, byte| any | !(byte.is_ascii_digit() | is_tab(byte)));
-        let has_gap = counts.iter().zip(counts.iter().skip(1)).fold(false, |any, (a, b)| any | (is_tab(a) & is_tab(b)));
-        if unusual || has_gap || counts.first().is_none_or(is_tab) {
-            return false;
-        }
-        self.values.resize(self.values.len().max(counts.len()), 0);
-        let (mut column, mut value, mut all_bits) = (0, 0u64, 0);
-        for byte in counts {
-            column += usize::from(is_tab(byte));
-            value = select_unpredictable(is_tab(byte), 0, value.wrapping_mul(10).wrapping_add(u64::from(byte & 15)));
-            all_bits |= value;
-            self.values[column] = value as u32;
-        }
-        if column + 1 != columns || all_bits > u32::MAX.into() {
-            return false;
-        }
         let Tissues::ByColumn(tissues) = self.tissues else { return false };
-        let mut samples = 0;
-        for (tissue, &reads) in tissues.iter().zip(&self.values[..columns]) {
-            if let Some(sum) = tissue.and_then(|tissue| self.reads.get_mut(tissue as usize)) {
+        let Some(values) = self.plain.parse(counts).filter(|values| values.len() == columns) else { return false };
+        let (sums, mut samples) = (&mut self.reads[..], 0);
+        for (tissue, &reads) in tissues.iter().zip(values) {
+            if let Some(sum) = tissue.and_then(|tissue| sums.get_mut(tissue as usize)) {
                 *sum += u64::from(reads);
                 samples += u32::from(reads > 0);
             }

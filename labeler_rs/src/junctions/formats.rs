@@ -147,7 +147,7 @@ fn at_least<const N: usize>(line: &[u8]) -> Parsed<[&[u8]; N]> {
 }
 
 /// `shift` takes the format's start and end to those of the 0-based, half-open intron.
-fn intron<'a>([contig, start, end]: [&'a [u8]; 3], shift: (i64, i64), strand: Strand) -> Parsed<Intron<&'a [u8]>> {
+fn intron([contig, start, end]: [&[u8]; 3], shift: (i64, i64), strand: Strand) -> Parsed<Intron<&[u8]>> {
     let (start, end) = (number(start, "start")?, number(end, "end")?);
     let (start0, end0) = (i64::from(start) + shift.0, i64::from(end) + shift.1);
     if contig.is_empty() || start0 < 1 || end0 <= start0 {

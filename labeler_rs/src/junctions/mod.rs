@@ -2,6 +2,7 @@
 
 mod counts;
 mod formats;
+mod plain_counts;
 
 use foldhash::HashMap;
 
