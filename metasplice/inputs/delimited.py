@@ -28,7 +28,7 @@ class Header:
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[TextIO]:
+def open_text(path: Path) -> Iterator[TextIO]:
     if path.is_fifo():
         raise ValueError(f"{path} is a pipe, and it has to be read more than once; give a file, packed or not")
     with path.open("rb") as raw:
@@ -44,7 +44,7 @@ def _open(path: Path) -> Iterator[TextIO]:
 
 def find_header(path: Path, needed: Spellings) -> Header | None:
     """The first line that heads all the needed columns, with whichever separator makes it do so."""
-    with _open(path) as text:
+    with open_text(path) as text:
         lines = iter(lambda: text.readline(_LONGEST_HEADER), "")
         for number, line in enumerate(islice(lines, _MOST_LINES_ABOVE_HEADER + 1), 1):
             for separator in _SEPARATORS:
@@ -65,7 +65,7 @@ def read_rows(path: Path, needed: Spellings) -> Iterator[tuple[int, dict[str, st
         headings = ", ".join(" or ".join(spellings) for spellings in needed.values())
         raise ValueError(f"{path} has no header with the columns {headings}; add one, and save it as UTF-8 text")
     columns = {name: header.names.index(name) for name in needed}
-    with _open(path) as text:
+    with open_text(path) as text:
         rows = csv.reader(islice(text, header.line, None), delimiter=header.separator, skipinitialspace=True)
         for row in rows:
             line = header.line + rows.line_num
