@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 MANIFEST = "manifest.json"
+PARTIAL = ".partial-"
 
 
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a path at which to make a file or folder; it becomes `target` only if the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as scratch:
+    with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=target.parent) as scratch:
         draft = Path(scratch) / target.name
         yield draft
         draft.replace(target)

@@ -5,10 +5,11 @@ import sys
 
 import typer
 
-from metasplice.cli import labeler
+from metasplice.cli import labeler, pipeline, study
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-labeler.register(app)
+for commands in (study, labeler, pipeline):
+    commands.register(app)
 
 
 @app.callback()

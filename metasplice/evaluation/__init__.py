@@ -2,6 +2,7 @@
 
 from metasplice.evaluation.baselines import (
     BASE,
+    BASELINES,
     GT_AG,
     GT_AG_FLANK,
     JUNCTION_LOOKUP,
@@ -10,14 +11,16 @@ from metasplice.evaluation.baselines import (
 )
 from metasplice.evaluation.metrics import compute_metrics, write_metrics
 from metasplice.evaluation.ranking import average_precision
-from metasplice.evaluation.tallies import Tally, tally
+from metasplice.evaluation.tallies import Scored, Tally, tally
 from metasplice.evaluation.truth import Truth
 
 __all__ = [
     "BASE",
+    "BASELINES",
     "GT_AG",
     "GT_AG_FLANK",
     "JUNCTION_LOOKUP",
+    "Scored",
     "Tally",
     "Truth",
     "average_precision",

@@ -1,10 +1,17 @@
 """A locus is a merged span of genes on one strand, so that each (position, strand) is scored once."""
 
-from collections.abc import Iterable
+import heapq
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
+
+from metasplice.inputs.bed import read_bed
+from metasplice.inputs.genome import Genome
+from metasplice.progress import log
 
 
 class Locus(NamedTuple):
@@ -18,6 +25,9 @@ class Locus(NamedTuple):
     @property
     def length(self) -> int:
         return self.end0 - self.start0
+
+    def widened(self, margin: int) -> "Locus":
+        return self._replace(start0=self.start0 - margin, end0=self.end0 + margin)
 
     def offsets(self, positions0: NDArray[np.int64]) -> NDArray[np.int64]:
         """Indices into the locus's arrays of 0-based genomic positions."""
@@ -38,3 +48,48 @@ def merge(spans: Iterable[Locus]) -> list[Locus]:
         else:
             merged.append(span)
     return sorted(merged)
+
+
+def balanced_shards(loci: Iterable[Locus], count: int) -> list[list[Locus]]:
+    """Deal the loci into at most `count` sorted shards with about as many bases in each."""
+    shards: list[list[Locus]] = [[] for _ in range(count)]
+    loads = [(0, index) for index in range(count)]
+    for locus in sorted(loci, key=lambda locus: (-locus.length, locus)):
+        bases, index = loads[0]
+        shards[index].append(locus)
+        heapq.heapreplace(loads, (bases + locus.length, index))
+    return [sorted(shard) for shard in shards if shard]
+
+
+def from_regions(path: Path, genome: Genome) -> list[Locus]:
+    """The loci of a BED file. A region with no strand gives a locus on each."""
+    regions = read_bed(path)
+    if regions.is_empty():
+        raise ValueError(f"{path} holds no regions")
+    both = regions.with_columns(pl.col("strand").replace(".", "+-").str.split("")).explode("strand")
+    return merge(_on_genome(both, path, genome))
+
+
+def from_genes(spans: Mapping[Path, pl.DataFrame], genome: Genome) -> list[Locus]:
+    """The loci of every stranded gene in the annotations, given as tables of chrom, start0, end0 and strand."""
+    stranded = pl.col("strand").cast(pl.String).is_in(["+", "-"])
+    return merge(locus for path, genes in spans.items() for locus in _on_genome(genes.filter(stranded), path, genome))
+
+
+def _on_genome(table: pl.DataFrame, path: Path, genome: Genome) -> list[Locus]:
+    """The table's spans under the genome's contig names. Spans on contigs that it lacks are counted and left out."""
+    spans = []
+    for contig, start0, end0, strand in table.select("chrom", "start0", "end0", "strand").iter_rows():
+        if (chrom := genome.name(contig)) is None:
+            continue
+        if end0 > genome.lengths[chrom]:
+            raise ValueError(
+                f"{path} reaches {contig}:{end0:,}, but {chrom} has {genome.lengths[chrom]:,} bases in {genome.path}: "
+                "they are of different genome builds"
+            )
+        spans.append(Locus(chrom, start0, end0, strand))
+    if not spans:
+        raise ValueError(f"{path} and {genome.path} have no contig in common")
+    if skipped := table.height - len(spans):
+        log.warning("%s: %d spans are on contigs that %s lacks, and are left out", path.name, skipped, genome.path.name)
+    return spans

@@ -43,7 +43,6 @@ _STYLE = {
 _TRAINING_PANELS = {
     "loss": "Training loss",
     "validation_loss": "Validation loss",
-    "validation_ap": "Validation AP",
     "alpha": "Blend weight α",
     **{f"change_tier{tier}": f"Tier {tier}: mean change from base" for tier in range(3)},
 }

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from metasplice.features.splits import TEST_CONTIGS
 from metasplice.inputs.contigs import contig_key
 from metasplice.inputs.genome import Genome, N
 from metasplice.networks.openspliceai import CLASSES, OpenSpliceAI
@@ -15,7 +16,6 @@ from metasplice.progress import Advance, progress
 from metasplice.simulation.genes import Gene
 from metasplice.simulation.settings import SimulationSettings
 
-_TEST_CONTIGS = ("1", "3", "5", "7", "9")
 _WINDOW = 48
 _WINDOWS_AT_SITES = 6
 _WINDOWS_ANYWHERE = 10
@@ -26,7 +26,7 @@ _MASKED_SHARE = 0.08  # of bases, to keep the network from learning its few thou
 def write_base_model(
     rng: np.random.Generator, folder: Path, genes: list[Gene], genome: Genome, settings: SimulationSettings
 ) -> None:
-    seen = [gene for gene in genes if contig_key(gene.locus.chrom) not in _TEST_CONTIGS]
+    seen = [gene for gene in genes if contig_key(gene.locus.chrom) not in TEST_CONTIGS]
     bases = np.concatenate([genome.fetch(*gene.locus) for gene in seen])
     labels = np.concatenate([_labels(gene) for gene in seen])
     folder.mkdir()

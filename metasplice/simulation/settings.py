@@ -26,7 +26,7 @@ class SimulationSettings:
     # Copied into experiment.yaml.
     models: tuple[str, ...] = ("m1-s", "m2-s", "m2c", "m2d")
     shards: int = 2
-    training: tuple[tuple[str, int | float], ...] = (("epochs", 4),)
+    training: tuple[tuple[str, int | float], ...] = (("epochs", 6), ("batch_size", 128))
 
 
 SIZES = {
@@ -37,6 +37,6 @@ SIZES = {
         base_models=1,
         base_training_steps=300,
         models=("m1-s", "m2c"),
-        training=(("epochs", 2),),
+        training=(("epochs", 2), ("batch_size", 128)),
     ),
 }

@@ -44,7 +44,7 @@ def full(tmp_path_factory):
         "m2c": toy.scores(20, 8, 7),
         ODD: toy.scores(20, 1, 1),
     }
-    history = [{"epoch": epoch, "loss": 1 / epoch, "validation_ap": None, "alpha": 0.5} for epoch in (1, 2, 3)]
+    history = [{"epoch": epoch, "loss": 1 / epoch, "validation_loss": None, "alpha": 0.5} for epoch in (1, 2, 3)]
     return render(
         tmp_path_factory.mktemp("report"),
         {name: toy.tally(own) for name, own in scores.items()},

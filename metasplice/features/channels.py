@@ -1,0 +1,90 @@
+"""Channels: the evidence beside the sequence, as columns of values for any stretch of a strand.
+
+A value depends on its position alone, never on the locus around it. Where a source has nothing, the value is 0.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from metasplice.features.layers import Runs
+from metasplice.features.loci import Locus
+from metasplice.inputs.bed import read_bed
+from metasplice.inputs.contigs import contig_key
+from metasplice.inputs.tracks import Track
+
+
+class Channel(Protocol):
+    columns: list[str]
+
+    def runs(self, span: Locus) -> Runs:
+        """Float16 values [runs, columns] over `span`, in the direction of transcription."""
+
+
+class TrackChannel:
+    """The maximum over bigWig files, as asinh(signal): linear near zero, and logarithmic for tall peaks."""
+
+    def __init__(self, name: str, files: Sequence[Path], genome: str, contig_lengths: Mapping[str, int]) -> None:
+        self.columns = [name]
+        self._tracks = [Track(path, genome, contig_lengths) for path in files]
+
+    def runs(self, span: Locus) -> Runs:
+        signal, *others = (track.values(span.chrom, span.start0, span.end0) for track in self._tracks)
+        for other in others:
+            np.fmax(signal, other, out=signal)
+        bits = signal.view(np.uint32)  # unlike NaN, its bits equal themselves
+        starts = np.flatnonzero(np.concatenate([[True], bits[1:] != bits[:-1]]))
+        return runs_over(span, starts, np.arcsinh(np.nan_to_num(signal[starts]))[:, None])
+
+
+class PeakChannel:
+    """log(1 + the number of peaks that cover a base). A peak counts on its own strand, or on both if it has none."""
+
+    def __init__(self, name: str, files: Sequence[Path]) -> None:
+        self.columns = [name]
+        peaks = pl.concat(read_bed(path) for path in files)
+        keys = {name: contig_key(name) for name in peaks["chrom"].unique()}
+        self._depth = Depth(peaks.with_columns(pl.col("chrom").replace(keys), count=1))
+
+    def runs(self, span: Locus) -> Runs:
+        starts0 = np.union1d(self._depth.changes(span), span.start0)
+        return runs_over(span, starts0 - span.start0, np.log1p(self._depth.at(span, starts0))[:, None])
+
+
+class Depth:
+    """The sum of `count` over the intervals that cover a position, from columns chrom, start0, end0 and strand."""
+
+    def __init__(self, intervals: pl.DataFrame) -> None:
+        count = pl.col("count").cast(pl.Int64)
+        steps = pl.concat(
+            intervals.filter(pl.col("strand").is_in([strand, "."])).select(
+                "chrom", strand=pl.lit(strand), position0=end, step=sign * count
+            )
+            for strand in "+-"
+            for end, sign in (("start0", 1), ("end0", -1))
+        )
+        self._steps = {
+            key: (part["position0"].to_numpy(), np.append(0, part["step"].cum_sum()))
+            for key, part in steps.sort("position0").partition_by("chrom", "strand", as_dict=True).items()
+        }
+
+    def _on(self, span: Locus) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        return self._steps.get((contig_key(span.chrom), span.strand), (np.zeros(0, np.int64), np.zeros(1, np.int64)))
+
+    def changes(self, span: Locus) -> NDArray[np.int64]:
+        """The positions within `span` at which the depth may change."""
+        positions0 = self._on(span)[0]
+        return positions0[slice(*np.searchsorted(positions0, (span.start0, span.end0)))]
+
+    def at(self, span: Locus, positions0: NDArray[np.int64]) -> NDArray[np.int64]:
+        changes0, depths = self._on(span)
+        return depths[np.searchsorted(changes0, positions0, side="right")]
+
+
+def runs_over(span: Locus, starts: NDArray[np.int64], values: NDArray[Any]) -> Runs:
+    """From runs that begin at `starts`, counted from the span's lowest position."""
+    return Runs(values.astype(np.float16), np.diff(starts, append=span.length).astype(np.int32)).towards(span.strand)

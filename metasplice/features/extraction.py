@@ -1,0 +1,68 @@
+"""Filling the store: each function writes one layer for the shards that it is given."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from metasplice.features.channels import Channel
+from metasplice.features.layers import Runs, write_layer
+from metasplice.features.loci import Locus, balanced_shards
+from metasplice.features.store import BASE, BASE_FLANK, MARGIN, SEQUENCE, Store, pack_base_scores
+from metasplice.inputs.genome import Genome
+from metasplice.progress import progress
+
+if TYPE_CHECKING:
+    from metasplice.networks.base import BaseModel
+
+_BASES_PER_SHARD = 20_000_000
+
+
+def write_sequence(out: Path, genome: Genome, loci: Sequence[Locus], shards: int | None = None) -> None:
+    """Deal the loci into shards, and write each one's bases to `out`/shard-NNN."""
+    total = sum(locus.length for locus in loci)
+    margin = MARGIN + BASE_FLANK
+    lengths = {chrom: genome.lengths[chrom] for chrom in sorted({locus.chrom for locus in loci})}
+    with progress("Reading the genome", total) as advance:
+        for number, shard in enumerate(balanced_shards(loci, shards or -(-total // _BASES_PER_SHARD))):
+            blocks = []
+            for locus in shard:
+                blocks.append(Runs(genome.fetch(*locus.widened(margin))[:, None]))
+                advance(locus.length)
+            fields = {"loci": shard, "contig_lengths": lengths}
+            write_layer(out / f"shard-{number:03}", SEQUENCE, shard, margin, blocks, **fields)
+
+
+def write_base_scores(out: Path, sequence_layer: Path, model: "BaseModel") -> None:
+    store = Store([sequence_layer])
+    flank = MARGIN + model.context // 2
+    sequences = (store.read_locus(SEQUENCE, index, flank)[:, 0] for index in range(len(store.loci)))
+    blocks = []
+    total = sum(locus.length + 2 * MARGIN for locus in store.loci)
+    with progress(f"Base scores, {sequence_layer.name}", total) as advance:
+        for probabilities in model.score(sequences):
+            blocks.append(Runs(pack_base_scores(probabilities)))
+            advance(len(probabilities))
+    write_layer(out, BASE, store.loci, MARGIN, blocks, base_model=model.fingerprint)
+
+
+def write_channel(out: Path, sequence_layers: Sequence[Path], name: str, channel: Channel) -> None:
+    """Write a layer for each shard, into a folder of `out` that is named like the shard's."""
+    shards = {layer.name: Store([layer]).loci for layer in sequence_layers}
+    with progress(f"Channel {name}", sum(locus.length for loci in shards.values() for locus in loci)) as advance:
+        for shard, loci in shards.items():
+            blocks = []
+            for locus in loci:
+                blocks.append(channel.runs(locus.widened(MARGIN)))
+                advance(locus.length)
+            covered = [_covered_bases(block) for block in blocks]
+            write_layer(out / shard, name, loci, MARGIN, blocks, columns=channel.columns, covered_bases=covered)
+
+
+def _covered_bases(block: Runs) -> int:
+    """How many bases between the margins have a value other than zero."""
+    assert block.lengths is not None
+    ends = np.cumsum(block.lengths)
+    inside = np.diff(ends.clip(MARGIN, ends[-1] - MARGIN), prepend=MARGIN)
+    return int(inside[block.values.any(axis=1)].sum())

@@ -1,0 +1,43 @@
+"""BED files of regions and of peaks."""
+
+from pathlib import Path
+
+import polars as pl
+
+from metasplice.inputs.delimited import open_text
+
+_HEADER = r"^(#|(track|browser)(\s|$)|(?i:chr(om(osome)?)?|seqnames?)\s+(?i:(chrom)?start))"
+
+
+def read_bed(path: Path) -> pl.DataFrame:
+    """Columns line, chrom, start0, end0 and strand, which is "." where the file gives none."""
+    with open_text(path) as text:
+        lines = pl.DataFrame({"text": text.read().split("\n")}).with_row_index("line", offset=1)
+    line = pl.col("text")
+    # Tabs, where a line has them, let a name hold spaces.
+    fields = pl.when(line.str.contains("\t")).then(line.str.split("\t")).otherwise(line.str.extract_all(r"\S+"))
+
+    def field(index: int) -> pl.Expr:
+        return pl.col("fields").list.get(index, null_on_oob=True).str.strip_chars(' "')
+
+    table = (
+        lines.filter(line.str.strip_chars() != "", ~line.str.strip_chars(' "').str.contains(_HEADER))
+        .with_columns(fields=fields)
+        .select(
+            "line",
+            "text",
+            chrom=field(0),
+            start0=field(1).cast(pl.Int64, strict=False),
+            end0=field(2).cast(pl.Int64, strict=False),
+            strand=field(5).fill_null(".").replace("", "."),
+        )
+    )
+    rules = {
+        "expected a contig, a start and an end, separated by tabs": pl.col("start0", "end0").is_null(),
+        "the start must be 0 or more, and below the end": ~pl.col("start0").is_between(0, "end0", closed="left"),
+        "the strand, in column 6, must be +, - or .": ~pl.col("strand").is_in(["+", "-", "."]),
+    }
+    for rule, broken in rules.items():
+        for number, content in table.filter(pl.any_horizontal(broken)).select("line", "text").head(1).rows():
+            raise ValueError(f"{path}, line {number}: {rule}: {content[:80]!r}")
+    return table.drop("text")

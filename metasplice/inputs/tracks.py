@@ -1,0 +1,47 @@
+"""bigWig signal tracks."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pyBigWig
+from numpy.typing import NDArray
+
+from metasplice.inputs.contigs import by_key, contig_key
+
+
+class Track:
+    """A bigWig file, checked against the contig lengths of the genome named `genome`."""
+
+    def __init__(self, path: Path, genome: str, contig_lengths: Mapping[str, int]) -> None:
+        self.path = path
+        try:
+            # An absolute path cannot be taken for a URL.
+            self._file = pyBigWig.open(str(path.absolute()))
+        except RuntimeError as error:
+            raise ValueError(f"{path} is not a bigWig file, or is cut off") from error
+        if not self._file.isBigWig():
+            raise ValueError(f"{path} is a bigBed file: a track must be a bigWig")
+        self._lengths: dict[str, int] = self._file.chroms()
+        self._names = by_key(self._lengths)
+        shared = {chrom: self._names[contig_key(chrom)] for chrom in contig_lengths if contig_key(chrom) in self._names}
+        if not shared:
+            raise ValueError(f"{path} has none of the contigs of the loci in {genome}")
+        for chrom, name in shared.items():
+            if self._lengths[name] != contig_lengths[chrom]:
+                raise ValueError(
+                    f"{path} and {genome} are of different genome builds: {chrom} has "
+                    f"{self._lengths[name]:,} bases in the first and {contig_lengths[chrom]:,} in the second"
+                )
+
+    def values(self, chrom: str, start0: int, end0: int) -> NDArray[np.float32]:
+        """The signal over [start0, end0) in genomic order, with NaN wherever the file has none."""
+        values = np.full(end0 - start0, np.nan, np.float32)
+        name = self._names.get(contig_key(chrom))
+        if name is not None:
+            first, last = max(start0, 0), min(end0, self._lengths[name])
+            try:
+                values[first - start0 : last - start0] = self._file.values(name, first, last, numpy=True)
+            except RuntimeError as error:
+                raise ValueError(f"{self.path} is damaged or cut off at {name}:{first + 1}-{last}") from error
+        return values

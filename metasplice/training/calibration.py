@@ -1,0 +1,68 @@
+"""Calibration on whole validation loci: a slope and an intercept on the log-odds of donors, and of acceptors."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from metasplice.features.store import SEQUENCE
+from metasplice.inputs.genome import N
+from metasplice.labeler import NEITHER
+from metasplice.networks.devices import workers
+from metasplice.networks.meta import MetaSpliceModel
+from metasplice.networks.scoring import score_logits
+from metasplice.progress import progress
+from metasplice.training.step import cross_entropy
+from metasplice.training.windows import SequenceLevelDataset
+
+#: Of the negatives below these log-odds, one in `_THINNING` stands for the others.
+_EASY = -8.0
+_THINNING = 64
+
+
+def calibrate(name: str, model: MetaSpliceModel, validation: SequenceLevelDataset) -> None:
+    """Set `model.calibration`. Where the labels have alternative sites, the canonical ones are masked.
+
+    A score is then the chance that a position which is not already a canonical site is an annotated one.
+    """
+    logits, labels, weights = (
+        np.concatenate(parts) for parts in zip(*_positions(name, model, validation), strict=True)
+    )
+    model.calibration.copy_(fit(torch.from_numpy(logits), torch.from_numpy(labels), torch.from_numpy(weights)))
+
+
+def _positions(
+    name: str, model: MetaSpliceModel, validation: SequenceLevelDataset
+) -> Iterator[tuple[NDArray[np.float32], NDArray[np.int8], NDArray[np.int64]]]:
+    store, sites = validation.store, validation.labels
+    inputs = (store.whole_locus(index, validation.channels, model.base_reach) for index in validation.loci)
+    with progress(f"Calibrating {name}", validation.bases) as advance:
+        for logits, index in zip(score_logits(model, inputs), validation.loci, strict=True):
+            locus = store.loci[index]
+            labels, weights = sites.index.window(*locus)
+            counted = (weights > 0) & (store.read_locus(SEQUENCE, index)[:, 0] != N)
+            if sites.canonical is not None:
+                counted &= sites.canonical.window(*locus)[0] == NEITHER
+            easy = (labels == NEITHER) & (np.maximum(*logits.T) < _EASY)
+            kept = counted & (~easy | (np.arange(locus.length) % _THINNING == 0))
+            yield logits[kept], labels[kept], np.where(easy[kept], _THINNING, 1)
+            advance(locus.length)
+
+
+def fit(logits: torch.Tensor, labels: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+    """[2, 2]: slopes, then intercepts. Slopes stay positive, and a prior holds both near no change when sites are few."""
+    change = torch.zeros(2, 2, dtype=torch.float64, requires_grad=True)  # log slopes, intercepts
+    stiffness = torch.tensor([[10.0], [1.0]])
+    optimizer = torch.optim.LBFGS([change], max_iter=100, line_search_fn="strong_wolfe")
+
+    def loss() -> torch.Tensor:
+        optimizer.zero_grad()
+        misfit = (cross_entropy(logits * change[0].exp() + change[1], labels) * weights).sum()
+        total = misfit + (stiffness * change.square()).sum() / 2
+        total.backward()
+        return total
+
+    with workers(logits.device):  # on one thread, the sums do not depend on the number of cores
+        optimizer.step(loss)
+    return torch.stack([change[0].exp(), change[1]]).detach().float()

@@ -1,0 +1,21 @@
+"""The main job on a simulated genome."""
+
+from pathlib import Path
+
+from metasplice.progress import log
+from metasplice.simulation import simulate
+from metasplice.storage import atomic
+from metasplice.workflow.local import run_experiment
+from metasplice.workflow.results import claim
+
+
+def run_demo(out: Path, size: str = "demo", seed: int = 0) -> Path:
+    """Simulate inputs into `out`/inputs-SIZE-SEED unless they are there, run them into `out`, and return the report."""
+    inputs = out / f"inputs-{size}-{seed}"
+    with claim(out):
+        if not inputs.exists():
+            log.info("Simulating a genome in %s", inputs)
+            with atomic(inputs) as draft:
+                draft.mkdir()
+                simulate(draft, size, seed)
+    return run_experiment(inputs / "experiment.yaml", out)
