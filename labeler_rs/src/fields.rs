@@ -77,6 +77,15 @@ pub fn cut(text: &[u8], separator: u8) -> (&[u8], &[u8]) {
     (&text[..at], &text[text.len().min(at + 1)..])
 }
 
+/// A value without the padding and quotes that R and spreadsheets put around one.
+#[inline]
+pub fn unquoted(value: &[u8]) -> &[u8] {
+    match value.trim_ascii() {
+        [b'"', inner @ .., b'"'] => inner,
+        bare => bare,
+    }
+}
+
 #[inline]
 pub fn digits(value: &[u8]) -> Option<u32> {
     if value.is_empty() || value.len() > 10 {
@@ -94,7 +103,7 @@ pub fn number(value: &[u8], what: &str) -> Parsed<u32> {
 
 #[cold]
 fn unusual_number(value: &[u8], what: &str) -> Parsed<u32> {
-    str::from_utf8(value.trim_ascii())
+    str::from_utf8(unquoted(value))
         .ok()
         .and_then(|text| text.parse::<f64>().ok())
         .filter(|number| number.fract() == 0.0 && (0.0..=f64::from(u32::MAX)).contains(number))
@@ -104,7 +113,7 @@ fn unusual_number(value: &[u8], what: &str) -> Parsed<u32> {
 
 #[inline(always)]
 pub fn strand(value: &[u8]) -> Parsed<Strand> {
-    match value.trim_ascii() {
+    match if value.len() == 1 { value } else { unquoted(value) } {
         b"+" => Ok(Strand::Plus),
         b"-" => Ok(Strand::Minus),
         b"." | b"?" | b"*" => Ok(Strand::Unknown),

@@ -13,7 +13,7 @@ use crate::fields::Parsed;
 use crate::parallel::map_in_order;
 
 /// Small enough to stay in a core's cache between reading and parsing. Fuzzing needs blocks to end within its inputs.
-const BLOCK_BYTES: usize = if cfg!(fuzzing) { 256 } else { 1 << 18 };
+const BLOCK_BYTES: usize = if cfg!(fuzzing) { 256 } else { 1 << 20 };
 const LONGEST_LINE: usize = 1 << 24;
 
 /// What one block of lines parses into. Blocks are parsed apart, so a line cannot depend on an earlier one.
@@ -70,6 +70,16 @@ impl<'a> Text<'a> {
         let byte_order_mark = "\u{feff}".as_bytes();
         if source.fill_buf()?.starts_with(byte_order_mark) {
             source.consume(byte_order_mark.len());
+        }
+        let start = source.fill_buf()?.trim_ascii_end();
+        if start.starts_with(b"\xff\xfe") || start.starts_with(b"\xfe\xff") {
+            return Err(Error::in_file("it is UTF-16; save it as UTF-8 text"));
+        }
+        if start.contains(&b'\r') && !start.contains(&b'\n') {
+            return Err(Error::on_line(
+                1,
+                "it ends in a bare carriage return; save the file with Unix or Windows line endings",
+            ));
         }
         Ok(Self { source, ahead: Vec::new(), lines_skipped: 0 })
     }

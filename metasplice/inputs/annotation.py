@@ -1,7 +1,9 @@
 """An annotation's splice sites and gene spans, from GTF, GFF3 or a site table."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +16,20 @@ from metasplice.inputs.site_files import DETAIL_COLUMNS, SITE_COLUMNS, check_sit
 STRANDS = pl.Series("strand", ["+", "-", None])
 SPLICE_TYPES = pl.Series("splice_type", ["acceptor", "donor"])
 
-_SUPPORT_LEVELS = {str(level): level for level in range(1, 6)}
-_LEVELS = {"1": "manual", "2": "manual", "3": "automatic"}  # GENCODE's
 _SOURCES = {"manual": ("havana", "bestrefseq", "curated"), "automatic": ("ensembl", "gnomon", "stringtie")}
+
+
+def _curation(source: str) -> str | None:
+    """Whether a person or a pipeline made a transcript. One that both made counts as manual."""
+    return next((kind for kind, names in _SOURCES.items() if any(name in source.lower() for name in names)), None)
+
+
+# What the text of each field means, and the type of that meaning.
+_DETAILS: dict[str, tuple[Callable[[str], object], pl.DataType]] = {
+    "source": (_curation, DETAIL_COLUMNS["curation"]),
+    "level": ({"1": "manual", "2": "manual", "3": "automatic"}.get, DETAIL_COLUMNS["curation"]),
+    "support_level": (lambda text: int(text[0]) if "1" <= text < "6" else None, DETAIL_COLUMNS["support_level"]),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,25 +107,17 @@ def _read_features(path: Path) -> Annotation:
 
 
 def _transcripts(text: dict[str, tuple[bytes, NDArray[np.uint32]]], spans: dict[str, NDArray[Any]]) -> pl.DataFrame:
-    def column(name: str, dtype: pl.DataType, meaning: Callable[[str], object] | None = None) -> pl.Expr:
+    def column(name: str) -> pl.Series:
         lines, codes = text[name]
-        values = pl.Series(map(meaning, lines.decode().split("\n")), dtype=dtype) if meaning else text_values(lines)
-        return pl.lit(values).cast(dtype).gather(pl.lit(pl.Series(codes))).alias(name)
+        if name in SITE_COLUMNS:
+            return text_values(lines).cast(SITE_COLUMNS[name]).gather(codes).alias(name)
+        meaning, dtype = _DETAILS[name]
+        return pl.Series(name, map(meaning, lines.decode().split("\n")), dtype).gather(codes)
 
-    curation = DETAIL_COLUMNS["curation"]
-    return pl.select(
-        *(column(name, dtype) for name, dtype in SITE_COLUMNS.items() if name in text),
-        column("support_level", pl.Int8(), lambda level: _SUPPORT_LEVELS.get(level[:1])),
-        STRANDS.gather(spans["strand"]),
-        curation=column("level", curation, _LEVELS.get).fill_null(column("source", curation, _curation)),
-        start0=spans["start0"],
-        end0=spans["end0"],
-    )
-
-
-def _curation(source: str) -> str | None:
-    """Whether a person or a pipeline made a transcript. One that both made counts as manual."""
-    return next((kind for kind, names in _SOURCES.items() if any(name in source.lower() for name in names)), None)
+    with ThreadPoolExecutor() as pool:
+        table = pl.DataFrame([*pool.map(column, text), STRANDS.gather(spans["strand"])])
+    bounds = {name: spans[name] for name in ("start0", "end0")}
+    return table.with_columns(curation=pl.coalesce("level", "source"), **bounds).drop("level", "source")
 
 
 def _site_rows(transcripts: pl.DataFrame, sites: dict[str, NDArray[Any]], exon_ids: bytes) -> pl.DataFrame:
@@ -125,8 +130,12 @@ def _site_rows(transcripts: pl.DataFrame, sites: dict[str, NDArray[Any]], exon_i
         sites["exon_number"] = sites["exon_rank"]  # as it nearly always is, and one buffer then serves both
     own = {name: sites[name] for name in ("position", "exon_number", "exon_rank")}
     table = pl.DataFrame(own).with_columns(start="position", end="position")
-    for rows, columns in lookups.items():
-        # Indexing a table, unlike a series, neither copies the indices nor leaves a core idle.
-        table = table.hstack(pl.DataFrame(columns)[pl.Series(sites.pop(rows).astype(np.uint32, copy=False))])
+
+    def spread(rows: str) -> pl.DataFrame:
+        # Indexing a table, unlike a series, does not copy the indices.
+        return pl.DataFrame(lookups[rows])[pl.Series(sites.pop(rows).astype(np.uint32, copy=False))]
+
+    with ThreadPoolExecutor() as pool:
+        table = reduce(pl.DataFrame.hstack, pool.map(spread, lookups), table)
     # A column of one repeated null takes no memory.
     return table.select(name if name in table else pl.lit(None, dtype).alias(name) for name, dtype in dtypes.items())

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from typing import TextIO
 _SEPARATORS = "\t,;"
 _MOST_LINES_ABOVE_HEADER = 20
 _LONGEST_HEADER = 1 << 20
+_QUOTED = re.compile('^"(.*)"$')
 
 Spellings = Mapping[str, Sequence[str]]  # the name of each column that is needed, and the headings it may have
 
@@ -24,11 +26,13 @@ class Header:
 
     line: int
     separator: str
+    line_end: str
     names: list[str]
 
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
+    """Open plain or gzipped UTF-8. A stream that is cut off raises a ValueError that names the file."""
     if path.is_fifo():
         raise ValueError(f"{path} is a pipe, and it has to be read more than once; give a file, packed or not")
     with path.open("rb") as raw:
@@ -54,7 +58,8 @@ def find_header(path: Path, needed: Spellings) -> Header | None:
                     own = dict(zip(found, needed, strict=True))
                     if twice := [heading for heading in found if names.count(heading) > 1]:
                         raise ValueError(f"{path}, line {number}: two columns are headed {twice[0]!r}; keep one")
-                    return Header(number, separator, [own.get(name, "" if name in needed else name) for name in names])
+                    names = [own.get(name, "" if name in needed else name) for name in names]
+                    return Header(number, separator, "\r" if line.endswith("\r") else "\n", names)
     return None
 
 
@@ -66,9 +71,17 @@ def read_rows(path: Path, needed: Spellings) -> Iterator[tuple[int, dict[str, st
         raise ValueError(f"{path} has no header with the columns {headings}; add one, and save it as UTF-8 text")
     columns = {name: header.names.index(name) for name in needed}
     with open_text(path) as text:
-        rows = csv.reader(islice(text, header.line, None), delimiter=header.separator, skipinitialspace=True)
+        # Tab-separated files are written unquoted, so a stray quote in a free-text column must not swallow rows.
+        is_tabbed = header.separator == "\t"
+        rows = csv.reader(
+            islice(text, header.line, None),
+            delimiter=header.separator,
+            quoting=csv.QUOTE_NONE if is_tabbed else csv.QUOTE_MINIMAL,
+            skipinitialspace=True,
+        )
         for row in rows:
             line = header.line + rows.line_num
+            row = [_QUOTED.sub(r"\1", cell).replace('""', '"') for cell in row] if is_tabbed else row
             if not "".join(row).strip() or row[0].startswith("#"):
                 continue
             if any(cell.strip() for cell in row[len(header.names) :]):

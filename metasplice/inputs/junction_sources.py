@@ -12,7 +12,9 @@ log = logging.getLogger("metasplice")
 
 POOLED = "all"
 _ONE_SAMPLE = ("STAR", "BED12", "junc")
-_FORMATS = "STAR's SJ.out.tab, regtools BED12, six-column .junc, GCT, LeafCutter counts or Snaptron"
+_FORMATS = (
+    "STAR's SJ.out.tab, regtools BED12, six-column .junc, GCT, LeafCutter counts or Snaptron, with tabs and no title"
+)
 
 
 @dataclass(frozen=True)

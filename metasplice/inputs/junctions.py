@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from metasplice.inputs.annotation import STRANDS, Annotation, text_values
+from metasplice.inputs.annotation import STRANDS, Annotation, as_annotation, text_values
 from metasplice.inputs.contigs import contig_key
 from metasplice.inputs.junction_sources import open_source
 from metasplice.inputs.site_keys import SiteKeys, among, distinct
@@ -87,7 +87,7 @@ def read_junctions(
         if not any(genome.name(contig) for contig in contigs):
             raise ValueError(f"{source} and {genome.path} share no contig; check that they are of one species")
         motif_share = check_motifs(genome, table, str(source))
-    site_tables = [each.sites if isinstance(each, Annotation) else each for each in annotations]
+    site_tables = [as_annotation(each).sites for each in annotations]
     table = _with_strands(table, site_tables, genome)
     unknown = table["strand"].null_count()
     if unknown == table.height:

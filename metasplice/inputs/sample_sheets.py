@@ -1,5 +1,7 @@
 """Which tissue each sample is from: sheets that list a file for each sample, and attribute files for matrices."""
 
+import re
+import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,5 +56,7 @@ def _check_spellings(path: Path, tissues: list[tuple[int, str]]) -> None:
     """`Liver` beside `liver` would split one tissue's reads in two."""
     spellings: dict[str, str] = {}
     for line, tissue in tissues:
-        if (first := spellings.setdefault(" ".join(tissue.casefold().split()), tissue)) != tissue:
+        # Signs stay, since CD4+ is not CD4-.
+        words = re.findall(r"[^\W_]+|[+-]", unicodedata.normalize("NFKC", tissue).casefold())
+        if (first := spellings.setdefault(" ".join(words), tissue)) != tissue:
             raise ValueError(f"{path}, line {line}: the tissue {tissue!r} is also spelled {first!r}; use one spelling")

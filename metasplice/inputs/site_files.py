@@ -6,7 +6,7 @@ import polars as pl
 
 from metasplice.inputs.delimited import Header, find_header
 
-# Names repeat on millions of rows. As categories they take a quarter of the memory and compare as integers.
+# A gene's names repeat on hundreds of rows. As categories they take a quarter of the memory.
 SITE_COLUMNS: dict[str, pl.DataType] = {
     "chrom": pl.String(),
     "start": pl.Int64(),
@@ -15,7 +15,7 @@ SITE_COLUMNS: dict[str, pl.DataType] = {
     "strand": pl.String(),
     "splice_type": pl.String(),
     "gene_id": pl.Categorical(),
-    "transcript_id": pl.Categorical(),
+    "transcript_id": pl.String(),
     "gene_name": pl.Categorical(),
     "gene_biotype": pl.Categorical(),
     "transcript_biotype": pl.Categorical(),
@@ -31,6 +31,8 @@ LAST_POSITION = 2**32 - 1
 FORMULA = r"'*(?:[=@]|[+\-].)"
 
 _NEEDED = {name: [name] for name in SITE_KEY} | {"splice_type": ["splice_type", "site_type"]}
+# These tell a site table that lacks a column from a GTF.
+_SIGNS = {"place": ["position", "chrom"], "kind": ["splice_type", "site_type", "gene_id"]}
 
 
 def read_site_file(path: Path) -> pl.DataFrame | None:
@@ -40,6 +42,10 @@ def read_site_file(path: Path) -> pl.DataFrame | None:
             table = check_sites(pl.read_parquet(path, glob=False), f"{path}, row")
         elif header := find_header(path, _NEEDED):
             table = check_sites(*_read_text(path, header))
+        elif header := find_header(path, _SIGNS):
+            raise ValueError(
+                f"{path}, line {header.line}: a table of sites needs {', '.join(SITE_KEY)}; add what it lacks"
+            )
         else:
             return None
         return table.sort(SITE_KEY, maintain_order=True)
@@ -56,6 +62,7 @@ def _read_text(path: Path, header: Header) -> tuple[pl.DataFrame, str, pl.Series
     table = pl.read_csv(
         path,
         separator=header.separator,
+        eol_char=header.line_end,
         skip_lines=header.line - 1,
         new_columns=names,
         infer_schema=False,

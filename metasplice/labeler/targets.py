@@ -23,7 +23,7 @@ def soft_targets(
     targets = np.zeros((labels.size, 3), np.float32)
     targets[:, NEITHER] = 1
     sites = np.flatnonzero(labels != NEITHER)
-    classes, confidence = labels.ravel()[sites], least + gain * np.minimum(weights.ravel()[sites], 1)
+    classes, confidence = labels.ravel()[sites], least + gain * np.minimum(weights.ravel()[sites], 1, dtype=np.float64)
     other_site = (1 - confidence) / 2 * spread
     targets[sites, classes] = confidence
     targets[sites, 1 - classes] = other_site

@@ -172,10 +172,11 @@ def test_the_first_bad_line_is_named(saved, bad, message):
         (gzip.compress(MANY.encode())[:-500], "cut off"),
         (gzip.compress(exons(IDS).encode())[:-9], "cut off"),
         (bgzip(MANY.encode())[:-28], "cut off"),
-        (exons(IDS).encode("utf-16"), "line 1"),
+        (exons(IDS).encode("utf-16"), "it is UTF-16"),
+        (exons(IDS).replace("\n", "\r").encode(), "carriage return"),
         (b"x" * (40 << 20), "limit of 16 MiB"),
     ],
-    ids=["empty", "unstranded", "gzip", "short gzip", "bgzip", "UTF-16", "endless line"],
+    ids=["empty", "unstranded", "gzip", "short gzip", "bgzip", "UTF-16", "CR", "endless line"],
 )
 def test_a_file_that_cannot_be_an_annotation_is_named(saved, content, message):
     with pytest.raises(ValueError, match=rf"genes\.gtf.*{message}"):

@@ -17,6 +17,7 @@ ONE_INTRON = {
     "GTEx v10": f"{GCT}chr1:15039-15795:-\tG\t4\t8.0\t18",
     "regtools": "track name=j\nchr1\t14988\t15845\tJUNC1\t30\t?\t14988\t15845\t255,0,0\t2\t50,50\t0,807",
     "junc": "chr1\t15038\t15795\t.\t30\t-",
+    "junc, quoted by R": '"chr1"\t15038\t15795\t"."\t3e+01\t"-"',
     "LeafCutter counts": "a b c\nchr1:15038:15796:clu_1_- 4 8 18",
     "LeafCutter ratios": "chrom a b c\nchr1:15038:15796:clu_1 4/9 8/8 18/20",
     "Snaptron service": f"DataSource:Type\tsnaptron_id\tchromosome\nGTEX:I\t{SNAPTRON}",
@@ -87,9 +88,10 @@ def test_a_wide_gct_of_many_blocks_sums_as_numpy_does(save):
     [
         SHEET,
         '\ufeffSample,Tissue,Path,\r\na,Liver,a.tab,\r\n,,,\r\nb,"Brain, cortex",b.tab,\r\n\r\nc, Liver ,c.tab,\r\n',
+        'note\tsample\ttissue\tpath\n"2 cm\ta\t"Liver"\ta.tab\n\tb\t"Brain, cortex"\tb.tab\n\tc\tLiver\tc.tab',
         "My samples\n\npath;tissue;sample;age\na.tab;Liver;a;1\n# a remark\nb.tab;Brain, cortex;b\nc.tab;Liver;c;3",
     ],
-    ids=["clean", "spreadsheet", "titled"],
+    ids=["clean", "spreadsheet", "stray quote", "titled"],
 )
 def test_a_sheet_pools_unique_reads_with_long_overhangs(save, star_files, text):
     junctions = read_junctions(save(text))

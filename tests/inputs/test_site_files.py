@@ -14,8 +14,9 @@ CLEAN = "chrom\tposition\tstrand\tsplice_type\tgene_id\n1\t41\t-\tdonor\t007\n1\
         "Sites of one gene\n\n" + CLEAN.replace("\t", ";").title().replace("41", "41.0"),
         "#" + CLEAN.replace("\t", " \t").replace("\n1", "\n# a remark\n1"),
         CLEAN.replace("\n", "\tnote\n"),
+        CLEAN.replace("\n", "\r"),
     ],
-    ids=["clean", "older", "spreadsheet", "titled", "padded", "further column"],
+    ids=["clean", "older", "spreadsheet", "titled", "padded", "further column", "CR"],
 )
 def test_a_site_table_as_people_save_it_gives_the_same_sites(tmp_path, text):
     (tmp_path / "sites.tsv").write_bytes(text.encode())
@@ -39,6 +40,12 @@ def test_a_site_table_as_people_save_it_gives_the_same_sites(tmp_path, text):
 def test_a_bad_row_is_named(tmp_path, row, message):
     (tmp_path / "sites.tsv").write_text(f"{CLEAN}\n{row}\n")
     with pytest.raises(ValueError, match=rf"sites\.tsv.*{message}"):
+        read_sites(tmp_path / "sites.tsv")
+
+
+def test_a_missing_column_is_not_taken_for_a_bad_gtf(tmp_path):
+    (tmp_path / "sites.tsv").write_text(CLEAN.replace("strand", "sense"))
+    with pytest.raises(ValueError, match="line 1: a table of sites needs chrom, position, strand"):
         read_sites(tmp_path / "sites.tsv")
 
 

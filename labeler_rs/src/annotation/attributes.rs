@@ -121,19 +121,21 @@ fn gff3_attribute(text: &[u8]) -> Attribute<'_> {
     (name, value.trim_ascii(), length)
 }
 
-#[inline]
+#[inline(always)]
 fn gtf_attribute(text: &[u8]) -> Parsed<Attribute<'_>> {
-    let semicolon = |from: usize| from + until(&text[from..], b';');
-    let name_end = until(&text[..semicolon(0)], b' ');
-    let start = text.len() - text[name_end..].trim_ascii_start().len();
-    if text.get(start) != Some(&b'"') {
-        let end = semicolon(start);
-        return Ok((&text[..name_end], text[start..end].trim_ascii_end(), end));
+    let length = until(text, b';');
+    let (name, value) = cut(&text[..length], b' ');
+    match value.trim_ascii() {
+        [b'"', quoted @ .., b'"'] => Ok((name, quoted, length)),
+        [b'"', ..] => {
+            // The semicolon was within the quotes.
+            let start = until(text, b'"') + 1;
+            let closing = positions(&text[start..], b'"').next();
+            let end = start + closing.ok_or_else(|| format!("the quote in {} is never closed", show(text)))?;
+            Ok((name, &text[start..end], end + until(&text[end..], b';')))
+        }
+        bare => Ok((name, bare, length)),
     }
-    let quoted = &text[start + 1..];
-    let length =
-        positions(quoted, b'"').next().ok_or_else(|| format!("the quote in {} is never closed", show(text)))?;
-    Ok((&text[..name_end], &quoted[..length], semicolon(start + length + 2)))
 }
 
 #[inline]

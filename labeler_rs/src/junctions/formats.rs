@@ -2,7 +2,7 @@
 
 use crate::Strand;
 use crate::error::{Error, Result};
-use crate::fields::{Parsed, columns, cut, digits, number, show, strand};
+use crate::fields::{Parsed, columns, cut, digits, number, show, strand, unquoted};
 use crate::text::Text;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,7 +90,7 @@ impl Header {
 }
 
 fn names<'a>(fields: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
-    fields.map(|name| String::from_utf8_lossy(name).trim().trim_matches('"').to_owned()).collect()
+    fields.map(|name| String::from_utf8_lossy(unquoted(name)).into_owned()).collect()
 }
 
 /// Comments, a genome browser's settings, and the headings that Snaptron's service sends.
@@ -112,7 +112,7 @@ impl Format {
             _ if is_strand(5) && has_pairs(11) => Some(Self::Snaptron { extra_columns: 0 }),
             12 if is_strand(5) && has_number() => Some(Self::Bed12),
             6 if is_strand(5) && has_number() => Some(Self::Junc),
-            9 if digits(fields[3]).is_some() && has_number() => Some(Self::Star),
+            9 if number(fields[3], "").is_ok() && has_number() => Some(Self::Star),
             _ => None,
         }
     }
@@ -143,7 +143,7 @@ impl Format {
 fn at_least<const N: usize>(line: &[u8]) -> Parsed<[&[u8]; N]> {
     let mut found = columns::<N>(line).ok_or_else(|| format!("{} needs {N} columns, separated by tabs", show(line)))?;
     found[N - 1] = cut(found[N - 1], b'\t').0;
-    Ok(found)
+    Ok(found.map(unquoted))
 }
 
 /// `shift` takes the format's start and end to those of the 0-based, half-open intron.
@@ -161,10 +161,10 @@ fn intron([contig, start, end]: [&[u8]; 3], shift: (i64, i64), strand: Strand) -
 
 fn star(line: &[u8]) -> Parsed<Line<'_>> {
     let [contig, start, end, code, _, _, counts, _, overhang] = at_least(line)?;
-    let strand = match code {
-        b"0" => Strand::Unknown,
-        b"1" => Strand::Plus,
-        b"2" => Strand::Minus,
+    let strand = match number(code, "strand") {
+        Ok(0) => Strand::Unknown,
+        Ok(1) => Strand::Plus,
+        Ok(2) => Strand::Minus,
         _ => return Err(format!("the strand is {}; STAR writes 0, 1 or 2", show(code))),
     };
     Ok(Line {
@@ -204,6 +204,7 @@ fn last_part(name: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
 fn gct(line: &[u8]) -> Parsed<Line<'_>> {
     let [name, _, counts] =
         columns(line).ok_or_else(|| format!("{} needs a name, a description and counts", show(line)))?;
+    let name = unquoted(name);
     let suffix = last_part(name, b':').and_then(|(place, suffix)| Some((place, strand(suffix).ok()?)));
     let (place, strand) = suffix.unwrap_or((name, Strand::Unknown));
     let split = |before_start, before_end| {
@@ -219,6 +220,7 @@ fn gct(line: &[u8]) -> Parsed<Line<'_>> {
 
 fn leafcutter(line: &[u8]) -> Parsed<Line<'_>> {
     let (name, counts) = line.split_at(line.iter().position(u8::is_ascii_whitespace).unwrap_or(line.len()));
+    let name = unquoted(name);
     let split = || {
         let at = memchr::memmem::rfind(name, b":clu_")?;
         let (rest, end) = last_part(&name[..at], b':')?;
