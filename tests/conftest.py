@@ -1,6 +1,8 @@
+import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -14,3 +16,61 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real human data is not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    """The inputs of the smallest simulated experiment."""
+    from metasplice.simulation import simulate
+
+    return simulate(tmp_path_factory.mktemp("tiny"), "tiny").parent
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tiny_folder, tmp_path_factory):
+    """What `metasplice run` makes of `tiny_folder`."""
+    from metasplice.workflow.local import run_experiment
+
+    return run_experiment(tiny_folder / "experiment.yaml", tmp_path_factory.mktemp("run")).parent
+
+
+@pytest.fixture(scope="session")
+def tiny_store(tiny_run):
+    from metasplice.features.store import Store
+
+    return Store.open(tiny_run / "store")
+
+
+@pytest.fixture(scope="session")
+def tiny_table(tiny_run):
+    from metasplice.labeler import SiteTable
+
+    return SiteTable.load(tiny_run / "sites")
+
+
+@pytest.fixture
+def edited(tiny_folder, tmp_path):
+    """Makes a copy of the tiny experiment with some settings replaced, and returns its YAML file."""
+    folder = tmp_path / "inputs"
+    shutil.copytree(tiny_folder, folder)
+
+    def edit(**changes):
+        settings = yaml.safe_load((tiny_folder / "experiment.yaml").read_text()) | changes
+        (folder / "experiment.yaml").write_text(yaml.safe_dump(settings))
+        return folder / "experiment.yaml"
+
+    return edit
+
+
+@pytest.fixture
+def metasplice(monkeypatch):
+    """Runs the command in this process. Returns None if it succeeds, and otherwise what it exits with."""
+    from metasplice.cli.main import main
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["metasplice", *map(str, arguments)])
+        with pytest.raises(SystemExit) as end:
+            main()
+        return end.value.code or None
+
+    return run

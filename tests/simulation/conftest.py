@@ -2,12 +2,6 @@ import polars as pl
 import pytest
 
 from metasplice.inputs.genome import Genome
-from metasplice.simulation import simulate
-
-
-@pytest.fixture(scope="session")
-def tiny_folder(tmp_path_factory):
-    return simulate(tmp_path_factory.mktemp("tiny"), "tiny").parent
 
 
 @pytest.fixture(scope="session")
