@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from metasplice.inputs.annotation import Annotation, read_annotation
+from metasplice.inputs.bed import read_bed
 from metasplice.inputs.delimited import open_text
 from metasplice.inputs.site_keys import Keys, SiteKeys
 
@@ -16,8 +17,6 @@ def read_evidence(path: str | Path) -> Annotation | pl.DataFrame:
 
     Each block of a BED12 line is an interval of its own, so that a peptide does not vouch for the intron it skips.
     """
-    from metasplice.inputs.bed import read_bed
-
     path = Path(path)
     if not path.name.lower().endswith((".bed", ".bed.gz")):
         return read_annotation(path)

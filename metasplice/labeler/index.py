@@ -133,7 +133,7 @@ class SiteIndex:
 def _is_label(table: SiteTable, names: list[str], support_reads: int) -> pl.Expr:
     # An older release of a wider annotation may lack a canonical site, which does not make that site a negative.
     choices = {role: pl.col(role) | pl.col("canonical") for role in ROLES}
-    choices |= {name: pl.col(f"in_{name}") for name in table.evidence}
+    choices |= {name: pl.col(f"in_{name}") for name in table.evidence if name not in ROLES}
     if table.tissues:
         choices["junctions"] = pl.col("reads") >= support_reads
     if not names or not set(names) <= set(choices):
