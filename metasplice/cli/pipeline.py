@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -32,16 +33,16 @@ def plan(experiment: Path) -> None:
 
 
 @commands.command()
-def samples(junctions: Path) -> None:
-    """Print as JSON the paths that a sample sheet lists, or none for a file that holds its own counts."""
+def samples(junctions: Annotated[Path | None, typer.Argument()] = None) -> None:
+    """Print as JSON the paths that a sample sheet lists: none for a file that holds its own counts, or for no file."""
     from metasplice.labeler import junction_files
 
-    typer.echo(json.dumps(junction_files(junctions)))
+    typer.echo(json.dumps(junction_files(junctions) if junctions else []))
 
 
 @commands.command()
 def stage(name: str, settings: str, inputs: Path, out: Path) -> None:
-    """Run a stage with JSON settings into a new folder. Its input files are INPUTS/ROLE/NUMBER/FILE."""
+    """Run a stage with JSON settings into the folder OUT. Its input files are INPUTS/ROLE/NUMBER/FILE."""
     from metasplice.workflow.stages import STAGES
 
     files = {
@@ -49,5 +50,5 @@ def stage(name: str, settings: str, inputs: Path, out: Path) -> None:
         role.name: [min(slot.iterdir()) for slot in sorted(role.iterdir(), key=lambda slot: int(slot.name))]
         for role in inputs.iterdir()
     }
-    out.mkdir()
+    out.mkdir(parents=True, exist_ok=True)
     STAGES[name](files, out, **json.loads(settings))

@@ -1,0 +1,94 @@
+// The stages of metasplice/workflow/preparation.py.
+
+include { stageCommand } from './tasks'
+
+process SITES {
+    label 'tables'
+    label 'published'
+
+    input:
+    tuple val(settings),
+        path(genome, stageAs: 'inputs/genome/1/*'),
+        path(canonical, stageAs: 'inputs/canonical/1/*'),
+        path(curated, stageAs: 'inputs/curated/1/*'),
+        path(comprehensive, stageAs: 'inputs/comprehensive/1/*'),
+        path(junctions, stageAs: 'inputs/junctions/1/*'),
+        path(attributes, stageAs: 'inputs/attributes/1/*'),
+        path(samples, stageAs: 'inputs/samples/?/*')
+
+    output:
+    path 'sites'
+
+    script:
+    stageCommand('sites', settings, 'sites', task.cpus)
+}
+
+process SEQUENCE {
+    label 'tables'
+
+    input:
+    tuple val(settings),
+        path(genome, stageAs: 'inputs/genome/1/*'),
+        path(regions, stageAs: 'inputs/regions/1/*'),
+        path(canonical, stageAs: 'inputs/canonical/1/*'),
+        path(curated, stageAs: 'inputs/curated/1/*'),
+        path(comprehensive, stageAs: 'inputs/comprehensive/1/*')
+
+    output:
+    path 'sequence/shard-*', arity: '1..*'
+
+    script:
+    stageCommand('sequence', settings, 'sequence', task.cpus)
+}
+
+process CHANNEL {
+    tag "${name}"
+    label 'tables'
+
+    input:
+    tuple val(name),
+        val(settings),
+        path(tracks, stageAs: 'inputs/tracks/?/*'),
+        path(peaks, stageAs: 'inputs/peaks/?/*'),
+        path(sites, stageAs: 'inputs/sites/1/*')
+    path layers, stageAs: 'inputs/layers/?/*'
+
+    output:
+    tuple val(name), path('channel/shard-*', arity: '1..*')
+
+    script:
+    stageCommand('channel', settings, 'channel', task.cpus)
+}
+
+process CHECK {
+    label 'tables'
+
+    input:
+    tuple val(settings), path(weights, stageAs: 'inputs/weights/1/*'), val(weights_stamp)
+    path sites, stageAs: 'inputs/sites/1/*'
+    path layers, stageAs: 'inputs/layers/?/*'
+
+    output:
+    path 'check'
+
+    script:
+    stageCommand('check', settings, 'check', task.cpus)
+}
+
+process BASE {
+    tag "${shard}"
+    label 'network'
+
+    input:
+    tuple val(shard),
+        val(settings),
+        path(weights, stageAs: 'inputs/weights/1/*'),
+        val(weights_stamp),
+        path(sequence, stageAs: 'inputs/layers/1/*')
+
+    output:
+    tuple val(shard), path("${shard}")
+
+    script:
+    stageCommand('base', settings, shard, task.cpus)
+}
