@@ -83,7 +83,7 @@ def check_inputs(
 
 
 def _sites_in_loci(store: Store, table: SiteTable) -> pl.DataFrame:
-    """The annotated sites that lie in a locus and not on N, with its number and whether the intron has GT or AG there."""
+    """The annotated sites that lie in a locus and not on N, with its number and whether GT or AG is beside them."""
     loci = pl.DataFrame(store.loci, ["chrom", "start0", "end0", "strand"], orient="row").with_row_index("locus")
     loci = loci.with_columns(pl.col("chrom").replace({name: contig_key(name) for name in loci["chrom"].unique()}))
     position0 = pl.col("position0")

@@ -12,7 +12,8 @@ _HEADER = r"^(#|(track|browser)(\s|$)|(?i:chr(om(osome)?)?|seqnames?)\s+(?i:(chr
 def read_bed(path: Path) -> pl.DataFrame:
     """Columns line, chrom, start0, end0 and strand, which is "." where the file gives none."""
     with open_text(path) as text:
-        lines = pl.DataFrame({"text": text.read().split("\n")}).with_row_index("line", offset=1)
+        lines = pl.DataFrame({"text": text.read().encode(errors="replace").splitlines()}, {"text": pl.Binary})
+    lines = lines.cast(pl.String).with_row_index("line", offset=1)
     line = pl.col("text")
     # Tabs, where a line has them, let a name hold spaces.
     fields = pl.when(line.str.contains("\t")).then(line.str.split("\t")).otherwise(line.str.extract_all(r"\S+"))
@@ -30,14 +31,16 @@ def read_bed(path: Path) -> pl.DataFrame:
             start0=field(1).cast(pl.Int64, strict=False),
             end0=field(2).cast(pl.Int64, strict=False),
             strand=field(5).fill_null(".").replace("", "."),
+            early_strand=field(3).is_in(["+", "-"]) | field(4).is_in(["+", "-"]),
         )
     )
     rules = {
         "expected a contig, a start and an end, separated by tabs": pl.col("start0", "end0").is_null(),
         "the start must be 0 or more, and below the end": ~pl.col("start0").is_between(0, "end0", closed="left"),
         "the strand, in column 6, must be +, - or .": ~pl.col("strand").is_in(["+", "-", "."]),
+        "the strand belongs in column 6, after a name and a score": pl.col("early_strand") & (pl.col("strand") == "."),
     }
     for rule, broken in rules.items():
         for number, content in table.filter(pl.any_horizontal(broken)).select("line", "text").head(1).rows():
             raise ValueError(f"{path}, line {number}: {rule}: {content[:80]!r}")
-    return table.drop("text")
+    return table.drop("text", "early_strand")

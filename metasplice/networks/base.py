@@ -1,8 +1,10 @@
 """The frozen OpenSpliceAI ensemble, run unpadded over long tiles with channels last."""
 
 import hashlib
+import io
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,10 +14,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import conv2d, leaky_relu_
 
-from metasplice.networks.devices import even_tiles, map_groups
-from metasplice.networks.openspliceai import CLASSES, GROUP_SHAPES, LEAKY_SLOPE, UNITS_PER_GROUP, OpenSpliceAI
+from metasplice.networks.devices import half_precision
+from metasplice.networks.openspliceai import CLASSES, GROUP_SHAPES, LEAKY_SLOPE, UNITS_PER_GROUP, WIDTH, OpenSpliceAI
+from metasplice.networks.tiling import even_tiles, scan, standard_tiles
 
-_TILE = {"cpu": 200_000, "cuda": 2_000_000}
+#: A tile goes through the whole network, and pays for its context once. A chunk of it goes through one convolution.
+_TILE = {"cpu": 200_000, "cuda": 4_000_000}
+_CHUNK = {"cpu": 1 << 14, "cuda": 1 << 20}
 _OUR_ORDER = [CLASSES.index(name) for name in ("donor", "acceptor", "neither")]
 
 
@@ -33,11 +38,20 @@ class _Unit(NamedTuple):
     def __call__(self, hidden: Tensor) -> Tensor:
         """[L, width] to [L - 2 * reach, width]."""
         reach = (self.weight1.shape[-1] - 1) * self.dilation
-        change = leaky_relu_(torch.addcmul(self.shift, hidden, self.scale), LEAKY_SLOPE)
-        change = change[None, None].permute(0, 3, 1, 2)
-        change = leaky_relu_(conv2d(change, self.weight1, self.bias1, dilation=(1, self.dilation)), LEAKY_SLOPE)
-        change = conv2d(change, self.weight2, self.bias2, dilation=(1, self.dilation))
-        return change[0, :, 0].T.add_(hidden[reach:-reach])
+        chunk = _CHUNK[hidden.device.type]
+        inner = self.weight1.new_empty(len(hidden) - reach, WIDTH)
+        for start, end in standard_tiles(len(inner), chunk):
+            active = leaky_relu_(torch.addcmul(self.shift, hidden[start : end + reach], self.scale), LEAKY_SLOPE)
+            change = self._convolve(active.to(inner.dtype), self.weight1, self.bias1)
+            torch.ops.aten.leaky_relu.out(change, LEAKY_SLOPE, out=inner[start:end])
+        result = hidden.new_empty(len(inner) - reach, WIDTH)
+        for start, end in standard_tiles(len(result), chunk):
+            change = self._convolve(inner[start : end + reach], self.weight2, self.bias2)
+            torch.add(hidden[start + reach : end + reach], change, out=result[start:end])
+        return result
+
+    def _convolve(self, rows: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return conv2d(rows[None, None].permute(0, 3, 1, 2), weight, bias, dilation=(1, self.dilation))[0, :, 0].T
 
 
 class _Member:
@@ -46,7 +60,7 @@ class _Member:
     The skip connections and the final convolution are linear, so each skip is folded into a readout of 3 logits.
     """
 
-    def __init__(self, network: OpenSpliceAI, device: torch.device) -> None:
+    def __init__(self, network: OpenSpliceAI, device: torch.device, dtype: torch.dtype) -> None:
         weights = {name: tensor.to(device) for name, tensor in network.state_dict().items()}
         final = weights["final_conv.weight"][_OUR_ORDER, :, 0]
         self.context = network.context
@@ -64,12 +78,11 @@ class _Member:
         for first in range(0, len(network.residual_units), UNITS_PER_GROUP + 1):
             dilation = GROUP_SHAPES[len(self.groups)][1]
             names = [f"residual_units.{first + index}" for index in range(UNITS_PER_GROUP + 1)]
-            self.groups.append(([_fold(weights, name, dilation) for name in names[:-1]], readout(names[-1])))
+            self.groups.append(([_fold(weights, name, dilation, dtype) for name in names[:-1]], readout(names[-1])))
 
-    @torch.inference_mode()
     def __call__(self, codes: Tensor) -> Tensor:
         """Base codes [L + context] to probabilities [L, 3]."""
-        length = len(codes) - self.context
+        codes, length = codes.int(), len(codes) - self.context
         hidden = self.embedding.index_select(0, codes)
         logits = (self.base_logits + self.bias).index_select(0, codes.narrow(0, self.context // 2, length))
         for units, readout in self.groups:
@@ -79,25 +92,26 @@ class _Member:
         return logits.T.softmax(0).T
 
 
-def _fold(weights: dict[str, Tensor], unit: str, dilation: int) -> _Unit:
+def _fold(weights: dict[str, Tensor], unit: str, dilation: int, dtype: torch.dtype) -> _Unit:
     def affine(norm: str) -> tuple[Tensor, Tensor]:
         scale = weights[f"{unit}.{norm}.weight"] * (weights[f"{unit}.{norm}.running_var"] + 1e-5).rsqrt()
         return scale, weights[f"{unit}.{norm}.bias"] - scale * weights[f"{unit}.{norm}.running_mean"]
 
     def kernel(weight: Tensor) -> Tensor:
-        return weight[:, :, None].contiguous(memory_format=torch.channels_last)
+        return weight[:, :, None].to(dtype).contiguous(memory_format=torch.channels_last)
 
     scale, shift = affine("batchnorm2")
     first = kernel(weights[f"{unit}.conv1.weight"] * scale[:, None, None])
     second = kernel(weights[f"{unit}.conv2.weight"])
-    first_bias = weights[f"{unit}.conv1.bias"] * scale + shift
-    return _Unit(*affine("batchnorm1"), first, first_bias, second, weights[f"{unit}.conv2.bias"], dilation)
+    first_bias, second_bias = weights[f"{unit}.conv1.bias"] * scale + shift, weights[f"{unit}.conv2.bias"]
+    return _Unit(*affine("batchnorm1"), first, first_bias.to(dtype), second, second_bias.to(dtype), dilation)
 
 
 def read_network(path: Path) -> OpenSpliceAI:
     """One released `.pt` file. Its depth is read from the weights, and no code in it is run."""
+    content = io.BytesIO(path.read_bytes())
     try:
-        weights = torch.load(path, map_location="cpu", weights_only=True)
+        weights = torch.load(content, map_location="cpu", weights_only=True)
         network = OpenSpliceAI(sum(name.endswith(".conv.weight") for name in weights) - 1)
         network.load_state_dict(weights)
     except (pickle.UnpicklingError, RuntimeError, EOFError, ValueError, TypeError, AttributeError, KeyError) as error:
@@ -106,9 +120,12 @@ def read_network(path: Path) -> OpenSpliceAI:
 
 
 class BaseModel:
-    """An ensemble: the mean of its networks' probabilities, in the order donor, acceptor, neither."""
+    """An ensemble: the mean of its networks' probabilities, in the order donor, acceptor, neither.
 
-    def __init__(self, networks: Sequence[OpenSpliceAI], device: torch.device) -> None:
+    With `half`, the convolutions alone run in 16 bits, where the hardware has them.
+    """
+
+    def __init__(self, networks: Sequence[OpenSpliceAI], device: torch.device, half: bool = False) -> None:
         contexts = sorted({network.context for network in networks})
         if len(contexts) != 1:
             raise ValueError(f"the base model mixes networks with {contexts} bases of context: keep one kind")
@@ -117,29 +134,21 @@ class BaseModel:
         networks = sorted(networks, key=_digest)
         #: Identifies the weights, whatever their files are called.
         self.fingerprint = hashlib.sha256("".join(map(_digest, networks)).encode()).hexdigest()
-        self._members = [_Member(network, device) for network in networks]
+        dtype = half_precision(device) if half else torch.float32
+        self._members = [_Member(network, device, dtype) for network in networks]
 
     @classmethod
-    def load(cls, path: Path, device: torch.device) -> "BaseModel":
+    def load(cls, path: Path, device: torch.device, half: bool = False) -> "BaseModel":
         """From a folder of `.pt` files, or from one of them."""
         files = sorted(path.glob("[!.]*.pt")) if path.is_dir() else [path]
         if not files:
             raise ValueError(f"{path} holds no .pt files: give the folder with the base model's weights directly in it")
-        return cls([read_network(file) for file in files], device)
+        return cls([read_network(file) for file in files], device, half)
 
     def score(self, sequences: Iterable[NDArray[np.uint8]], tile: int | None = None) -> Iterator[NDArray[np.float32]]:
         """Probabilities [L, 3] for each sequence of base codes [L + context], in order."""
-
-        def pieces(codes: NDArray[np.uint8]) -> list[tuple[_Member, NDArray[np.uint8]]]:
-            tiles = even_tiles(len(codes) - self.context, tile or _TILE[self.device.type])
-            return [(member, codes[start : end + self.context]) for member in self._members for start, end in tiles]
-
-        def run(piece: tuple[_Member, NDArray[np.uint8]]) -> Tensor:
-            member, codes = piece
-            return member(torch.tensor(codes, device=self.device).int())
-
-        for scores in map_groups(run, map(pieces, sequences), self.device):
-            yield torch.cat(scores).view(len(self._members), -1, 3).mean(0).cpu().numpy()
+        tiling = partial(even_tiles, longest=tile or _TILE[self.device.type])
+        return scan(self._members, ([codes] for codes in sequences), self.context, tiling, self.device)
 
 
 def _digest(network: OpenSpliceAI) -> str:

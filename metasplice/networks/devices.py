@@ -1,15 +1,10 @@
 """Where the networks run, in what precision, and how work is shared between cores."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 import torch
-
-Piece = TypeVar("Piece")
-Result = TypeVar("Result")
 
 
 def pick_device(choice: str = "auto") -> torch.device:
@@ -26,6 +21,13 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.cpu._is_avx512_bf16_supported()
+
+
+def half_precision(device: torch.device) -> torch.dtype:
+    """The most exact 16-bit type that is fast on the device, or float32 if none is."""
+    if device.type == "cuda":
+        return torch.float16
+    return torch.bfloat16 if has_bfloat16(device) else torch.float32
 
 
 @contextmanager
@@ -45,24 +47,3 @@ def workers(device: torch.device) -> Iterator[Executor]:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)
         torch.backends.cudnn.allow_tf32 = tf32
-
-
-def map_groups(
-    function: Callable[[Piece], Result], groups: Iterable[Iterable[Piece]], device: torch.device
-) -> Iterator[list[Result]]:
-    """The results of each group of pieces, in order. Only as many groups are read ahead as keep every core busy."""
-    ahead = 2 * torch.get_num_threads()
-    pending: deque[list[Future[Result]]] = deque()
-    with workers(device) as pool:
-        for group in groups:
-            pending.append([pool.submit(function, piece) for piece in group])
-            while sum(map(len, pending)) - len(pending[0]) >= ahead:
-                yield [future.result() for future in pending.popleft()]
-        for futures in pending:
-            yield [future.result() for future in futures]
-
-
-def even_tiles(length: int, longest: int) -> list[tuple[int, int]]:
-    """(start, end) of the fewest tiles of at most `longest` that cover `length`, all of about one size."""
-    count = -(-length // longest)
-    return [(length * index // count, length * (index + 1) // count) for index in range(count)]

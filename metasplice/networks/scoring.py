@@ -1,36 +1,30 @@
 """Running MetaSpliceModel over sequences of any length."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from functools import partial
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from metasplice.networks.devices import even_tiles, map_groups
 from metasplice.networks.meta import MetaSpliceModel
+from metasplice.networks.tiling import Arrays, scan, standard_tiles
 
 #: On a CPU, a tile's activations should stay in the cache.
-_TILE = {"cpu": 4096, "cuda": 500_000}
-
-Inputs = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]
+_TILE = {"cpu": 4096, "cuda": 1 << 19}
 
 
 def score_logits(
-    model: MetaSpliceModel, sequences: Iterable[Inputs], tile: int | None = None
+    model: MetaSpliceModel, sequences: Iterable[Arrays], tile: int | None = None
 ) -> Iterator[NDArray[np.float32]]:
     """`model.logits` [L, 2] for each (bases, base log-odds, channels), all over L + 2 * base_reach positions."""
-    device, context = model.alpha.device, 2 * model.base_reach
+    device = model.alpha.device
 
-    def pieces(inputs: Inputs) -> list[list[NDArray[Any]]]:
-        tiles = even_tiles(len(inputs[0]) - context, tile or _TILE[device.type])
-        return [[array[start : end + context] for array in inputs] for start, end in tiles]
+    def logits(*inputs: Tensor) -> Tensor:
+        return model.logits(*(tensor[None] for tensor in inputs))[0]
 
-    @torch.inference_mode()
-    def run(piece: list[NDArray[Any]]) -> NDArray[np.float32]:
-        return model.logits(*(torch.tensor(array[None], device=device) for array in piece))[0].cpu().numpy()
-
-    return map(np.concatenate, map_groups(run, map(pieces, sequences), device))
+    tiling = partial(standard_tiles, longest=tile or _TILE[device.type])
+    return scan([logits], sequences, 2 * model.base_reach, tiling, device)
 
 
 def against_rest(logits: NDArray[np.float32]) -> NDArray[np.float32]:

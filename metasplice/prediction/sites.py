@@ -11,8 +11,8 @@ from metasplice.features.loci import Locus
 from metasplice.features.store import Features, pack_base_scores, side_by_side, unpack_base_scores
 from metasplice.inputs.genome import Genome, N
 from metasplice.networks.base import BaseModel
-from metasplice.networks.devices import even_tiles
 from metasplice.networks.scoring import against_rest, score_logits
+from metasplice.networks.tiling import even_tiles
 from metasplice.progress import Advance, progress
 from metasplice.training.checkpoint import Checkpoint
 

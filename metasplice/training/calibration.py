@@ -51,7 +51,7 @@ def _positions(
 
 
 def fit(logits: torch.Tensor, labels: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
-    """[2, 2]: slopes, then intercepts. Slopes stay positive, and a prior holds both near no change when sites are few."""
+    """[2, 2]: slopes, then intercepts. Slopes stay positive, and with few sites a prior holds both near no change."""
     change = torch.zeros(2, 2, dtype=torch.float64, requires_grad=True)  # log slopes, intercepts
     stiffness = torch.tensor([[10.0], [1.0]])
     optimizer = torch.optim.LBFGS([change], max_iter=100, line_search_fn="strong_wolfe")

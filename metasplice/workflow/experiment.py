@@ -88,6 +88,7 @@ class Experiment(Settings):
     annotation_names: dict[Literal["canonical", "curated", "comprehensive"], Text] = {}
     note: Text | None = None
     shards: int | None = Field(None, ge=1, le=1000)
+    base_precision: Literal["float32", "half"] = "float32"
     device: Literal["auto", "cpu", "cuda"] = "auto"
 
     @field_validator("presets", mode="before")

@@ -53,7 +53,7 @@ def make_plan(experiment: Experiment) -> Plan:
             Step({"name": name, "genome": experiment.genome}, channel_files[name]) for name in experiment.channels()
         ],
         check=Step(evidence | {"paths": {role: paths[0] for role, paths in (genome | annotations).items()}}, weights),
-        base=Step(device, weights),
+        base=Step(device | {"half": experiment.base_precision == "half"}, weights),
         train=[
             Step(
                 {

@@ -24,12 +24,12 @@ def open_predictor(
     regions: Path | None = None,
     device: str | None = None,
 ) -> tuple[Predictor, list[Locus]]:
-    """The predictor, which with no `model` is the base model, and the loci. Keywords override the experiment's values."""
+    """The predictor, which with no `model` is the base model, and the loci. Keywords override the experiment."""
     overrides = {name: str(path.absolute()) for name, path in (("genome", genome), ("regions", regions)) if path}
     settings = read_experiment(experiment).model_copy(update=overrides)
     plan, folder, chosen = make_plan(settings), experiment.parent, pick_device(device or settings.device)
     checkpoint = Checkpoint.load(model, chosen) if model else None
-    base = BaseModel.load(find_files(plan.base, folder)["weights"][0], chosen)
+    base = BaseModel.load(find_files(plan.base, folder)["weights"][0], chosen, plan.base.settings["half"])
     files = find_files(plan.sequence, folder)
     sequence = Genome(files["genome"][0])
     loci = read_loci(files, sequence)

@@ -86,9 +86,9 @@ def check(
     (out / FINDINGS).write_text(json.dumps(findings._asdict(), indent=1))
 
 
-def base(inputs: Inputs, out: Path, *, device: str) -> None:
+def base(inputs: Inputs, out: Path, *, device: str, half: bool) -> None:
     """One sequence layer and the base model's weights to that shard's base scores."""
     from metasplice.networks.base import BaseModel
     from metasplice.networks.devices import pick_device
 
-    write_base_scores(out, inputs["layers"][0], BaseModel.load(inputs["weights"][0], pick_device(device)))
+    write_base_scores(out, inputs["layers"][0], BaseModel.load(inputs["weights"][0], pick_device(device), half))

@@ -1,4 +1,4 @@
-"""A run's folder. A task's result is reused only if its settings, its inputs' contents and its own files are unchanged."""
+"""A run's folder. A result is reused only if its settings, its inputs' contents and its own files are unchanged."""
 
 import fcntl
 import hashlib
@@ -64,16 +64,24 @@ class Results:
         present = _contents(out)
         if record.get("recipe") == recipe and record["files"].items() <= present.items():
             log.info("%s: reused", place)
-            return out
+            return self._noted(out, record["files"])
         started = time.monotonic()
         log.info("%s: started", place)
         with atomic(out) as draft:
             draft.mkdir()
             STAGES[stage](inputs, draft, **settings)
-            made = {"recipe": recipe, "files": _contents(draft), "metasplice": version("metasplice")}
+            files = _contents(draft)
+            made = {"recipe": recipe, "files": files, "metasplice": version("metasplice")}
             (draft / _RECORD).write_text(json.dumps(made, indent=1))
             _clear(out, draft, present.keys() - record["files"].keys())
         log.info("%s: done in %.0f s", place, time.monotonic() - started)
+        return self._noted(out, files)
+
+    def _noted(self, out: Path, files: dict[str, str]) -> Path:
+        """Later tasks know a result, and each shard in it, by the files that we wrote there and by no others."""
+        for folder in {out, *((out / name).parent for name in files)}:
+            own = {out / name: digest for name, digest in files.items() if (out / name).is_relative_to(folder)}
+            self._digests[folder] = _checksum({path.relative_to(folder).as_posix(): own[path] for path in own})
         return out
 
     def _digest(self, path: Path) -> str:

@@ -1,0 +1,69 @@
+"""Bad input ends in a message that names the cause, before the base model scores anything."""
+
+import gzip
+import re
+import subprocess
+import sys
+
+import pytest
+
+from metasplice.workflow.experiment import read_experiment
+
+ANNOTATIONS = {"canonical": "canonical.gtf.gz", "comprehensive": "comprehensive.gtf.gz"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"genome": "absent.fa"}, r"no file .*absent\.fa"),
+        ({"genome": None}, "genome is missing"),
+        ({"genome": "*.gtf.gz"}, "matches 3 files"),
+        ({"base_model": "tracks"}, r"no \.pt files"),
+        ({"rbp_peaks": "eclip/*.txt"}, r"no file .*\*\.txt"),
+        ({"junctions": "lost.tsv"}, r"lost\.tsv lists .*absent\.tab"),
+        ({"tracks": {"x": "genome.fa"}}, "not a bigWig"),
+        ({"tracks": {"../x": "tracks/atac_1.bw"}}, "folder's name"),
+        ({"tracks": {"base": "tracks/atac_1.bw"}}, "cannot be called base"),
+        ({"modles": ["m2c"]}, r"unknown setting modles \(did you mean models"),
+        ({"training": {"epoch": 1}}, r"unknown setting training\.epoch"),
+        ({"training": {"epochs": 0}}, "training.epochs: .*greater than 0"),
+        ({"models": ["m9"]}, "no model 'm9': choose from m1-s"),
+        ({"presets": {"x": {"like": "m2c", "constants": {"tier9": 1}}}}, "no constant 'tier9'"),
+        ({"presets": {"x": {"like": "m2c", "channels": ["y"]}}, "models": "x"}, "channel 'y'"),
+        ({"annotations": {"canonical": "canonical.gtf.gz"}}, "give curated or comprehensive"),
+        ({"annotations": ANNOTATIONS | {"curated": "one_exon.gtf"}}, r"one_exon\.gtf.* no .*sites"),
+        ({"annotations": ANNOTATIONS | {"curated": "shifted.gtf"}}, r"shifted\.gtf .*genome\.fa.*genome build"),
+        ({"splits": {"test": [1], "validation": ["chr1"]}}, "both test and validation"),
+        ({"splits": {"test": [22]}}, "no locus falls in the test split"),
+        ({"rbp_peaks": "one_peak.bed"}, "rbp_count covers nothing"),
+    ],
+)
+def test_a_bad_experiment_is_refused_before_any_long_work(edited, metasplice, tmp_path, changes, message):
+    experiment = edited(**changes)
+    folder = experiment.parent
+    (folder / "lost.tsv").write_text("sample\ttissue\tpath\na\tliver\tabsent.tab\n")
+    (folder / "one_exon.gtf").write_text('chr1\tx\texon\t1\t9\t.\t+\t.\tgene_id "g"; transcript_id "t";\n')
+    (folder / "one_peak.bed").write_text("chr1\t0\t5\n")
+    curated = gzip.decompress((folder / "curated.gtf.gz").read_bytes()).decode()
+    (folder / "shifted.gtf").write_text(re.sub(r"(?<=\t)\d+(?=\t)", lambda number: str(int(number[0]) + 1), curated))
+    assert re.match(f"error: .*{message}", metasplice("run", experiment, "--out", tmp_path / "out"))
+    assert not (tmp_path / "out" / "store" / "base").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("", "no settings"), ("genome: [a", "not valid YAML"), ("genome: a\ngenome: b", "given twice")],
+)
+def test_a_file_that_is_no_experiment_gives_one_message_and_exit_1(tmp_path, text, message):
+    (tmp_path / "e.yaml").write_text(text)
+    code = "from metasplice.cli.main import main; main()"
+    command = [sys.executable, "-c", code, "run", tmp_path / "e.yaml", "--out", tmp_path / "out"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert message in done.stderr and "Traceback" not in done.stderr
+
+
+def test_annotations_are_named_for_their_projects(edited):
+    files = {"canonical": "MANE.v1.3.refseq.gff", "curated": "gencode/Homo.112.gtf", "comprehensive": "gencode.v47.gtf"}
+    names = read_experiment(edited(annotations=files, annotation_names=None)).names()
+    assert names == {"canonical": "MANE", "curated": "Curated", "comprehensive": "GENCODE"}
