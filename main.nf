@@ -15,7 +15,7 @@ def shardsOf(store, names) {
 
 // Tasks finish in any order, and what is gathered from them must not depend on it. Items are [key, folder].
 def gather(results) {
-    results.toSortedList { a, b -> a[0] <=> b[0] }.map { items -> items.collect { item -> item[1] } }
+    results.collect(flat: false).map { items -> items.toSorted { item -> item[0] }.collect { item -> item[1] } }
 }
 
 workflow STAGES {
@@ -36,7 +36,7 @@ workflow STAGES {
         },
         sequence
     )
-    def unscored = sequence.map { shards -> ['sequence', shards] }.mix(CHANNEL.out).toList().map { layers ->
+    def unscored = sequence.map { shards -> ['sequence', shards] }.mix(CHANNEL.out).collect(flat: false).map { layers ->
         layers.collectEntries { name, shards -> [name, shards.toSorted()] }
     }
     CHECK(

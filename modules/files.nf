@@ -1,6 +1,16 @@
 // Finding the files that an experiment names, by the rules of metasplice/workflow/files.py.
 // They go through Nextflow's paths, and not through Python, since a task may run where the files cannot be seen.
 
+// The plan with `change` applied to every step. Some of its entries are lists of steps.
+def mapSteps(plan, change) {
+    plan.collectEntries { name, steps -> [name, steps instanceof List ? steps.collect(change) : change.call(steps)] }
+}
+
+// One call for the whole plan: Nextflow hides the message of an error that passes through two included functions.
+def findPlanFiles(plan, folder) {
+    mapSteps(plan) { step -> findFiles(step, folder) }
+}
+
 // The step with its paths and globs, which are relative to `folder`, replaced by files.
 def findFiles(step, folder) {
     def found = step.files.collectEntries { role, patterns ->
@@ -33,6 +43,7 @@ def matches(pattern, folder) {
     if (!found) {
         error("there is no file ${literal}: paths are relative to the experiment file")
     }
+    // Python orders paths part by part, so that d/ comes before d-2/.
     found.toSorted { path -> path.toString().replace('/', '\u0001') }
 }
 
@@ -50,12 +61,15 @@ def expand(folder, parts) {
         return expand(folder.resolve(part), parts.tail())
     }
     if (!folder.isDirectory()) {
-        return []
+        return parts == ['**'] && folder.exists() ? [folder] : []
     }
-    def children = folder.listFiles().findAll { child -> part.startsWith('.') || !child.name.startsWith('.') }
+    // listFiles does not follow a link to a folder.
+    def names = folder.toRealPath().listFiles().collect { child -> child.name }
+    def children = names.findAll { name -> part.startsWith('.') || !name.startsWith('.') }.collect { name -> folder.resolve(name) }
     if (part == '**') {
         return expand(folder, parts.tail()) + children.collectMany { child -> expand(child, parts) }
     }
+    // Java gives braces and backslashes a meaning, and refuses a bracket that is not closed.
     def local = java.nio.file.FileSystems.getDefault()
     def glob = local.getPathMatcher('glob:' + part.replaceAll('[{}\\\\]|\\[(?!.+\\])', '\\\\$0'))
     children.findAll { child -> glob.matches(local.getPath(child.name)) }.collectMany { child -> expand(child, parts.tail()) }
@@ -66,28 +80,4 @@ def indexesOf(genome) {
     ['.fai', '.gzi'].collect { suffix -> genome.resolveSibling(genome.name + suffix) }.findAll { index ->
         index.exists() && index.lastModified().intdiv(1000) >= genome.lastModified().intdiv(1000)
     }
-}
-
-// Changes when a file does. Nextflow itself does not notice a file that is overwritten inside a folder.
-def stamp(path) {
-    if (path.isDirectory()) {
-        return path.listFiles().toSorted().collect { child -> stamp(child) }.join('\n')
-    }
-    path.exists() ? [path.toUriString(), path.size(), path.lastModified()].join(' ') : ''
-}
-
-// Nextflow's staging script lets the shell expand $, globs and braces, so a path that has any is staged from a copy.
-def stageable(path) {
-    def expanded = '[$*?\\[\\]{}\\p{Cntrl}]'
-    if (!(path.toRealPath().toString() + path.name =~ expanded)) {
-        return path
-    }
-    def copy = workflow.workDir.resolve('copies').resolve(stamp(path).md5()).resolve(path.name.replaceAll(expanded, '_'))
-    if (!copy.exists()) {
-        def draft = copy.resolveSibling(java.util.UUID.randomUUID().toString())
-        copy.parent.mkdirs()
-        path.copyTo(draft)
-        draft.moveTo(copy)
-    }
-    copy
 }

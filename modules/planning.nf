@@ -1,6 +1,7 @@
 // From the experiment file to the plan: its steps, each with its settings and with files that are known to exist.
 
-include { findFiles; findSamples; stageable; stamp } from './files'
+include { findPlanFiles; findSamples; mapSteps } from './files'
+include { stageable; stamp } from './staging'
 include { quoted } from './tasks'
 
 process SIMULATE {
@@ -18,13 +19,13 @@ process PLAN {
     cache false
 
     input:
-    path experiment
+    path experiment, stageAs: 'inputs/*'
 
     output:
     stdout
 
     script:
-    "metasplice-task ${task.cpus} plan -- ${quoted(experiment.name)}"
+    "metasplice-task ${task.cpus} plan ${quoted(experiment)}"
 }
 
 process SAMPLES {
@@ -32,22 +33,17 @@ process SAMPLES {
     cache false
 
     input:
-    path junctions
+    path junctions, stageAs: 'inputs/*'
 
     output:
     stdout
 
     script:
-    "metasplice-task ${task.cpus} samples -- ${junctions ? quoted(junctions.name) : ''}"
+    "metasplice-task ${task.cpus} samples ${junctions ? quoted(junctions) : ''}"
 }
 
 def parse(json) {
     new groovy.json.JsonSlurperClassic().parseText(json)
-}
-
-// The plan with `change` applied to every step. Some of its entries are lists of steps.
-def mapSteps(plan, change) {
-    plan.collectEntries { name, steps -> [name, steps instanceof List ? steps.collect(change) : change.call(steps)] }
 }
 
 def experimentFile(name) {
@@ -65,9 +61,7 @@ workflow PLANNING {
     main:
     def experiment = name ? channel.value(experimentFile(name)) : SIMULATE().map { folder -> folder.resolve('experiment.yaml') }
     PLAN(experiment.map { path -> stageable(path) })
-    def found = PLAN.out.combine(experiment).map { json, path ->
-        mapSteps(parse(json)) { step -> findFiles(step, path.parent) }
-    }
+    def found = PLAN.out.combine(experiment).map { json, path -> findPlanFiles(parse(json), path.parent) }
     SAMPLES(found.map { steps -> (steps.sites.files.junctions ?: []).collect { path -> stageable(path) } })
     plan = found.combine(SAMPLES.out).map { steps, json ->
         def files = steps.sites.files + [samples: findSamples(parse(json), steps.sites.files.junctions?.first())]

@@ -1,0 +1,84 @@
+import shutil
+
+import pytest
+
+
+def started(run):
+    assert run.status != 0, run.output
+    return {task["process"].split(":")[-1] for task in run.tasks}
+
+
+def test_help_lists_the_options_and_runs_nothing(nextflow, tmp_path):
+    run = nextflow(tmp_path, "--help")
+    assert not run.executed()
+    assert "--experiment FILE" in run.output
+    assert not (tmp_path / "results").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "give --experiment FILE"),
+        (["--experiment", "absent.yaml"], "there is no experiment file"),
+        (["-profile", "test", "--out", "here"], "unknown option --out"),
+    ],
+)
+def test_a_bad_command_line_starts_no_task(nextflow, tmp_path, arguments, message):
+    run = nextflow(tmp_path, *arguments)
+    assert not started(run)
+    assert message in run.output
+
+
+@pytest.mark.parametrize(
+    ("changes", "message", "parser"),
+    [
+        ({"shard": 2}, "unknown setting shard (did you mean shards?)", "v2"),
+        ({"tracks": {"atac": "absent/*.bw"}}, "absent/*.bw: paths are relative to the experiment file", "v1"),
+        ({"genome": "*.gtf.gz"}, "*.gtf.gz matches 3 files, and must name just one", "v2"),
+    ],
+)
+def test_a_bad_experiment_starts_no_stage(nextflow, edited, tmp_path, changes, message, parser):
+    run = nextflow(tmp_path, "--experiment", edited(**changes), parser=parser)
+    assert started(run) == {"PLAN"}
+    assert message in run.output
+    assert run.output.count("ERROR") == 1
+
+
+def test_a_missing_sample_starts_no_stage(nextflow, edited, tmp_path):
+    experiment = edited()
+    shutil.rmtree(experiment.parent / "junctions" / "star")
+    run = nextflow(tmp_path, "--experiment", experiment)
+    assert started(run) == {"PLAN", "SAMPLES"}
+    assert "which is not there: paths are relative to the sheet" in run.output
+
+
+def test_a_failed_check_starts_no_base_scoring_and_leaves_no_old_report(nextflow, edited, tmp_path):
+    outdir = tmp_path / "results"
+    outdir.mkdir()
+    for name in (".metasplice-pipeline", "report.html"):
+        (outdir / name).write_text("from an earlier run")
+    experiment = edited(base_model="tracks", tracks=None, rbp_peaks=None, junctions=None)
+    run = nextflow(tmp_path, "--experiment", experiment)
+    assert started(run) == {"PLAN", "SAMPLES", "SITES", "SEQUENCE", "CHECK"}
+    assert "holds no .pt files" in run.output
+    assert run.output.count("ERROR") == 1
+    assert not (outdir / "report.html").exists()
+
+
+def test_results_of_other_origin_are_not_overwritten(nextflow, edited, tmp_path):
+    theirs = tmp_path / "results" / "sites" / "notes.txt"
+    theirs.parent.mkdir(parents=True)
+    theirs.write_text("mine")
+    run = nextflow(tmp_path, "--experiment", edited())
+    assert started(run) == {"PLAN", "SAMPLES"}
+    assert "sites was not written by this pipeline" in run.output
+    assert theirs.read_text() == "mine"
+
+
+def test_a_killed_task_is_retried_with_more_memory(nextflow, tmp_path):
+    (tmp_path / "experiment.yaml").touch()
+    (tmp_path / "metasplice").write_text("#!/bin/sh\nkill -KILL $$\n")
+    (tmp_path / "metasplice").chmod(0o755)
+    run = nextflow(tmp_path, "--experiment", "experiment.yaml", commands=tmp_path)
+    assert started(run) == {"PLAN"}
+    assert [task["memory"] for task in run.tasks] == ["1 GB", "2 GB", "3 GB"]

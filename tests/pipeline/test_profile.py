@@ -1,0 +1,19 @@
+import pytest
+
+
+@pytest.mark.parametrize("parser", ["v1", "v2"])
+def test_the_test_profile_gives_the_results_of_metasplice_run(
+    nextflow, assert_same_metrics, tiny_run, tmp_path, parser
+):
+    run = nextflow(tmp_path, "-profile", "test", parser=parser)
+
+    once = dict.fromkeys(["SIMULATE", "PLAN", "SAMPLES", "SITES", "SEQUENCE", "CHECK", "REPORT"], 1)
+    assert run.executed() == once | {"CHANNEL": 8, "BASE": 2, "TRAIN": 2, "SCORE": 6}
+    outdir = tmp_path / "results"
+    assert_same_metrics(outdir)
+    assert f"The report is {outdir / 'report.html'}" in run.output
+    assert "Simulated data" in (outdir / "report.html").read_text()
+    assert not any(path.is_symlink() for path in outdir.rglob("*"))
+    for folder in ("models", "sites"):
+        ours, local = ({path.relative_to(top) for path in (top / folder).rglob("[!.]*")} for top in (outdir, tiny_run))
+        assert ours == local
