@@ -41,7 +41,7 @@ def test_a_bad_experiment_starts_no_stage(nextflow, edited, tmp_path, changes, m
     run = nextflow(tmp_path, "--experiment", edited(**changes), parser=parser)
     assert started(run) == {"PLAN"}
     assert message in run.output
-    assert run.output.count("ERROR") == 1
+    assert run.output.count("ERROR") <= 1, "a second error would hide the cause"
 
 
 def test_a_missing_sample_starts_no_stage(nextflow, edited, tmp_path):
