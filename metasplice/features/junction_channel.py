@@ -1,6 +1,6 @@
 """Junction reads as a channel, kept apart by strand and by site type. No column is drawn from an annotation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import Literal
 
@@ -43,6 +43,11 @@ def is_input(table: SiteTable, setting: bool | Literal["auto"]) -> bool:
     if not table.tissues:
         return False
     return table.summary["annotated_junction_share"] <= _MOST_ANNOTATED_SHARE if setting == "auto" else setting
+
+
+def in_model_order(channels: Iterable[str]) -> list[str]:
+    """Models take paired columns first, and only the junctions have any."""
+    return sorted(channels, key=lambda name: (name != JUNCTIONS, name))
 
 
 def paired_columns(columns: Sequence[str]) -> int:

@@ -6,52 +6,52 @@ import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import conv2d, leaky_relu_
+from torch.nn.functional import leaky_relu_
 
+from metasplice.networks.convolution import Convolution
 from metasplice.networks.devices import half_precision
 from metasplice.networks.openspliceai import CLASSES, GROUP_SHAPES, LEAKY_SLOPE, UNITS_PER_GROUP, WIDTH, OpenSpliceAI
 from metasplice.networks.tiling import even_tiles, scan, standard_tiles
 
 #: A tile goes through the whole network, and pays for its context once. A chunk of it goes through one convolution.
 _TILE = {"cpu": 200_000, "cuda": 4_000_000}
-_CHUNK = {"cpu": 1 << 14, "cuda": 1 << 20}
+_CHUNK = {"cpu": 1 << 14, "cuda": 400 << 12}
 _OUR_ORDER = [CLASSES.index(name) for name in ("donor", "acceptor", "neither")]
 
 
-class _Unit(NamedTuple):
-    """A residual unit with its first normalisation as a scale and shift, and its second folded into `weight1`."""
+class _Unit:
+    """A residual unit, with its first normalisation as a scale and shift and its second folded into a convolution."""
 
-    scale: Tensor
-    shift: Tensor
-    weight1: Tensor
-    bias1: Tensor
-    weight2: Tensor
-    bias2: Tensor
-    dilation: int
+    def __init__(self, weights: dict[str, Tensor], name: str, dilation: int, dtype: torch.dtype) -> None:
+        def affine(norm: str) -> tuple[Tensor, Tensor]:
+            scale = weights[f"{name}.{norm}.weight"] * (weights[f"{name}.{norm}.running_var"] + 1e-5).rsqrt()
+            return scale, weights[f"{name}.{norm}.bias"] - scale * weights[f"{name}.{norm}.running_mean"]
+
+        self.dtype = dtype
+        self.scale, self.shift = affine("batchnorm1")
+        scale, shift = affine("batchnorm2")
+        folded = weights[f"{name}.conv1.weight"] * scale[:, None, None], weights[f"{name}.conv1.bias"] * scale + shift
+        self.first = Convolution(*folded, dilation, dtype)
+        self.second = Convolution(weights[f"{name}.conv2.weight"], weights[f"{name}.conv2.bias"], dilation, dtype)
 
     def __call__(self, hidden: Tensor) -> Tensor:
         """[L, width] to [L - 2 * reach, width]."""
-        reach = (self.weight1.shape[-1] - 1) * self.dilation
-        chunk = _CHUNK[hidden.device.type]
-        inner = self.weight1.new_empty(len(hidden) - reach, WIDTH)
+        reach, chunk = self.first.reach, _CHUNK[hidden.device.type]
+        inner = hidden.new_empty(len(hidden) - reach, WIDTH, dtype=self.dtype)
         for start, end in standard_tiles(len(inner), chunk):
-            active = leaky_relu_(torch.addcmul(self.shift, hidden[start : end + reach], self.scale), LEAKY_SLOPE)
-            change = self._convolve(active.to(inner.dtype), self.weight1, self.bias1)
-            torch.ops.aten.leaky_relu.out(change, LEAKY_SLOPE, out=inner[start:end])
+            active = inner.new_empty(end + reach - start, WIDTH)
+            leaky_relu_(torch.addcmul(self.shift, hidden[start : end + reach], self.scale, out=active), LEAKY_SLOPE)
+            torch.ops.aten.leaky_relu.out(self.first(active), LEAKY_SLOPE, out=inner[start:end])
         result = hidden.new_empty(len(inner) - reach, WIDTH)
         for start, end in standard_tiles(len(result), chunk):
-            change = self._convolve(inner[start : end + reach], self.weight2, self.bias2)
+            change = self.second(inner[start : end + reach])
             torch.add(hidden[start + reach : end + reach], change, out=result[start:end])
         return result
-
-    def _convolve(self, rows: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        return conv2d(rows[None, None].permute(0, 3, 1, 2), weight, bias, dilation=(1, self.dilation))[0, :, 0].T
 
 
 class _Member:
@@ -74,11 +74,11 @@ class _Member:
         self.embedding = torch.eye(5, 4, device=device) @ weights["initial_conv.weight"][:, :, 0].T
         self.embedding += weights["initial_conv.bias"]
         self.base_logits = self.embedding @ readout("initial_skip")
-        self.groups = []
+        self.groups: list[tuple[list[_Unit], Tensor]] = []
         for first in range(0, len(network.residual_units), UNITS_PER_GROUP + 1):
             dilation = GROUP_SHAPES[len(self.groups)][1]
             names = [f"residual_units.{first + index}" for index in range(UNITS_PER_GROUP + 1)]
-            self.groups.append(([_fold(weights, name, dilation, dtype) for name in names[:-1]], readout(names[-1])))
+            self.groups.append(([_Unit(weights, name, dilation, dtype) for name in names[:-1]], readout(names[-1])))
 
     def __call__(self, codes: Tensor) -> Tensor:
         """Base codes [L + context] to probabilities [L, 3]."""
@@ -90,21 +90,6 @@ class _Member:
                 hidden = unit(hidden)
             logits.addmm_(hidden.narrow(0, (len(hidden) - length) // 2, length), readout)
         return logits.T.softmax(0).T
-
-
-def _fold(weights: dict[str, Tensor], unit: str, dilation: int, dtype: torch.dtype) -> _Unit:
-    def affine(norm: str) -> tuple[Tensor, Tensor]:
-        scale = weights[f"{unit}.{norm}.weight"] * (weights[f"{unit}.{norm}.running_var"] + 1e-5).rsqrt()
-        return scale, weights[f"{unit}.{norm}.bias"] - scale * weights[f"{unit}.{norm}.running_mean"]
-
-    def kernel(weight: Tensor) -> Tensor:
-        return weight[:, :, None].to(dtype).contiguous(memory_format=torch.channels_last)
-
-    scale, shift = affine("batchnorm2")
-    first = kernel(weights[f"{unit}.conv1.weight"] * scale[:, None, None])
-    second = kernel(weights[f"{unit}.conv2.weight"])
-    first_bias, second_bias = weights[f"{unit}.conv1.bias"] * scale + shift, weights[f"{unit}.conv2.bias"]
-    return _Unit(*affine("batchnorm1"), first, first_bias.to(dtype), second, second_bias.to(dtype), dilation)
 
 
 def read_network(path: Path) -> OpenSpliceAI:

@@ -40,7 +40,7 @@ def _positions(
     with progress(f"Calibrating {name}", validation.bases) as advance:
         for logits, index in zip(score_logits(model, inputs), validation.loci, strict=True):
             locus = store.loci[index]
-            labels, weights = sites.index.window(*locus)
+            labels, weights = sites.taught.window(*locus)
             counted = (weights > 0) & (store.read_locus(SEQUENCE, index)[:, 0] != N)
             if sites.canonical is not None:
                 counted &= sites.canonical.window(*locus)[0] == NEITHER

@@ -63,7 +63,7 @@ def train(
     parts = -(-settings.batch_size // _PART) if device.type == "cpu" else 1
 
     with workers(device) as pool, progress(f"Training {name}", settings.epochs) as advance:
-        history = [{"epoch": 0, "loss": None} | validator.measure(trainer.averaged, pool)]
+        history: list[dict[str, Any]] = [{"epoch": 0, "loss": None} | validator.measure(trainer.averaged, pool)]
         best_epoch, best = 0, deepcopy(trainer.averaged)
         for epoch in range(1, settings.epochs + 1):
             windows = training.draw(rng)
@@ -75,8 +75,8 @@ def train(
                 advance(1 / len(batches))
             if not loss.isfinite():
                 raise ValueError(f"the training of {name} diverged in epoch {epoch}: lower its learning rates")
-            now = {"epoch": epoch, "loss": loss.item() / training.bases} | validator.measure(trainer.averaged, pool)
-            history.append(now)
+            now = validator.measure(trainer.averaged, pool)
+            history.append({"epoch": epoch, "loss": loss.item() / training.bases} | now)
             log.info("%s, epoch %d: validation loss %.4g, α %.3f", name, epoch, now["validation_loss"], now["alpha"])
             if now["validation_loss"] < history[best_epoch]["validation_loss"]:
                 best_epoch, best = epoch, deepcopy(trainer.averaged)

@@ -48,10 +48,10 @@ class TrainingSettings(Settings):
 
     epochs: PositiveInt = 12
     patience: PositiveInt = 3
-    batch_size: int = Field(256, ge=4)
+    batch_size: int = Field(default=256, ge=4)
     learning_rate: PositiveFloat = 4e-3
     stream_learning_rate: PositiveFloat = 8e-5
-    weight_decay: float = Field(0.1, ge=0)
-    canonical_share: float = Field(0.1, gt=0, le=1)
-    width: int = Field(32, ge=1, le=256)
-    seed: int = Field(0, ge=0, lt=2**63)
+    weight_decay: float = Field(default=0.1, ge=0)
+    canonical_share: float = Field(default=0.1, gt=0, le=1)
+    width: int = Field(default=32, ge=1, le=256)
+    seed: int = Field(default=0, ge=0, lt=2**63)

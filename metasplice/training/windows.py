@@ -1,6 +1,7 @@
 """Short windows drawn towards sites and hard negatives, weighted so that the loss is that of whole loci."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,13 @@ import torch
 from numpy.typing import NDArray
 from torch.utils.data import Dataset
 
+from metasplice.features.junction_channel import in_model_order
+from metasplice.features.splits import TEST_CONTIGS, VALIDATION_CONTIGS, split_loci
 from metasplice.features.store import BASE, Flanks, Store, unpack_base_scores
 from metasplice.inputs.genome import N
 from metasplice.labeler import NEITHER, SiteIndex, SiteTable, Weighting
 from metasplice.networks.meta import MetaSpliceModel
+from metasplice.training.presets import PRESETS
 from metasplice.training.step import Batch
 
 #: A window's chance of being drawn in an epoch is 2 ** -rarity.
@@ -25,7 +29,7 @@ _FLANKS = Flanks(MetaSpliceModel.base_reach, MetaSpliceModel.reach)
 class Labels(NamedTuple):
     """What a model is taught. `canonical` is None where the labels hold no other sites to set them against."""
 
-    index: SiteIndex
+    taught: SiteIndex
     canonical: SiteIndex | None
     with_reads: SiteIndex | None
 
@@ -55,13 +59,27 @@ class SequenceLevelDataset(Dataset[Batch]):
         canonical_share: float = 1.0,
     ) -> None:
         self.store, self.labels, self.window, self.canonical_share = store, labels, window, canonical_share
-        self.channels = list(store.channels if channels is None else channels)
+        self.channels = in_model_order(store.channels) if channels is None else list(channels)
         chosen = range(len(store.loci)) if loci is None else loci
         self.loci = np.array([index for index in chosen if store.loci[index].length >= window], np.int64)
         self._lengths = np.array([store.loci[index].length for index in self.loci], np.int64)
         self.bases = int(self._lengths.sum())
         self._first_window = np.append(0, np.cumsum(-(-self._lengths // window)))
         self._rarity = np.concatenate([np.zeros(0, np.uint8), *map(self._rarities, self.loci)])
+
+    @classmethod
+    def open(
+        cls, run: str | Path, preset: str = "m2c", contigs: Iterable[str] | None = None, window: int = 8
+    ) -> "SequenceLevelDataset":
+        """From a run's folder, with every stored channel. With no `contigs`, it holds the default training split."""
+        if preset not in PRESETS:
+            raise ValueError(f"there is no preset {preset!r}: choose from {', '.join(PRESETS)}")
+        store, table = Store.open(Path(run) / "store"), SiteTable.load(Path(run) / "sites")
+        if contigs is None:
+            loci = split_loci(store.loci, TEST_CONTIGS, VALIDATION_CONTIGS)["training"]
+        else:
+            loci = split_loci(store.loci, map(str, contigs), ())["test"]
+        return cls(store, Labels.of(table, PRESETS[preset].labels, PRESETS[preset].weights()), loci, window=window)
 
     def _rarities(self, index: int) -> NDArray[np.uint8]:
         locus = self.store.loci[index]
@@ -70,7 +88,7 @@ class SequenceLevelDataset(Dataset[Batch]):
         canonical_rarity = _CANONICAL_RARITY if self.canonical_share <= 2**-_CANONICAL_RARITY else 0
         for sites, value in (
             (self.labels.with_reads, 0),
-            (self.labels.index, 0),
+            (self.labels.taught, 0),
             (self.labels.canonical, canonical_rarity),
         ):
             if sites is not None:
@@ -116,7 +134,7 @@ class SequenceLevelDataset(Dataset[Batch]):
             for locus, offset in zip(loci, offsets.tolist(), strict=True)
         ]
         place = [locus.chrom for locus in loci], starts0, self.window, [locus.strand for locus in loci]
-        labels, weights = self.labels.index.windows(*place)
+        labels, weights = self.labels.taught.windows(*place)
         if self.labels.canonical is not None:
             weights[self.labels.canonical.windows(*place)[0] != NEITHER] *= self.canonical_share
         weights *= np.exp2(self._rarity[windows], dtype=np.float32)[:, None]

@@ -10,7 +10,7 @@ import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from metasplice.evaluation.baselines import BASELINES
-from metasplice.features.junction_channel import JUNCTIONS
+from metasplice.features.junction_channel import JUNCTIONS, in_model_order
 from metasplice.features.splits import TEST_CONTIGS, VALIDATION_CONTIGS
 from metasplice.features.store import BASE, SEQUENCE
 from metasplice.inputs.contigs import contig_key
@@ -87,7 +87,7 @@ class Experiment(Settings):
     report_on: Literal["test", "validation"] = "test"
     annotation_names: dict[Literal["canonical", "curated", "comprehensive"], Text] = {}
     note: Text | None = None
-    shards: int | None = Field(None, ge=1, le=1000)
+    shards: int | None = Field(default=None, ge=1, le=1000)
     base_precision: Literal["float32", "half"] = "float32"
     device: Literal["auto", "cpu", "cuda"] = "auto"
 
@@ -123,8 +123,7 @@ class Experiment(Settings):
         return self
 
     def channels(self) -> list[str]:
-        """In the order in which models take them: the one with paired columns comes first."""
-        return [JUNCTIONS] * bool(self.junctions) + sorted([*self.tracks, *[RBP_COUNT] * bool(self.rbp_peaks)])
+        return in_model_order([*self.tracks, *[JUNCTIONS] * bool(self.junctions), *[RBP_COUNT] * bool(self.rbp_peaks)])
 
     def chosen_presets(self) -> dict[str, Preset]:
         names = self.models or ["m1-s", "m2c", *["m2d"] * bool(self.junctions), *self.presets]

@@ -45,7 +45,7 @@ def train(
     trained = loop.train(
         name, store, table, loci, channels, Preset(**preset), TrainingSettings(**training), pick_device(device)
     )
-    record = {"name": name, "preset": preset, "training": training, "splits": splits}
+    record: dict[str, Any] = {"name": name, "preset": preset, "training": training, "splits": splits}
     record |= {"history": trained.history, "best_epoch": trained.best_epoch}
     columns = {each: store.channels[each] for each in channels}
     Checkpoint(trained.model, columns, store.manifest(BASE)["base_model"], record).save(out)

@@ -38,7 +38,7 @@ def test_labels_bases_and_channels_line_up_on_both_strands(dataset):
 def test_the_windows_hold_each_base_of_a_locus_once(tiny_store, labels, window):
     for index in np.argsort([locus.length for locus in tiny_store.loci])[:4]:
         items = list(SequenceLevelDataset(tiny_store, labels, [index], [], window))
-        expected_labels, expected_weights = labels.index.window(*tiny_store.loci[index])
+        expected_labels, expected_weights = labels.taught.window(*tiny_store.loci[index])
         expected_weights *= tiny_store.read_locus(SEQUENCE, index)[:, 0] != N
         found_labels, weights = (
             np.concatenate([getattr(item, name) for item in items]) for name in ("labels", "weights")

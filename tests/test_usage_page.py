@@ -1,0 +1,32 @@
+import re
+from pathlib import Path
+
+import yaml
+
+from metasplice.training.presets import TrainingSettings
+from metasplice.workflow.experiment import Experiment, read_experiment
+
+ROOT = Path(__file__).parents[1]
+PAGE = (ROOT / "docs" / "usage.md").read_text()
+
+
+def blocks(language):
+    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+
+
+def test_the_python_examples_run(edited, monkeypatch):
+    monkeypatch.chdir(edited(models=["m2c"], training={"epochs": 1, "width": 2}).parent)
+    names = {}
+    for block in blocks("python"):
+        exec(block, names)
+    assert names["sites"].height > 0
+    assert (names["scores"].shape, names["logits"].shape) == ((1, 1000, 3), (4, 100, 2))
+
+
+def test_the_experiments_are_valid_and_every_setting_is_described():
+    experiment, presets = map(yaml.safe_load, blocks("yaml"))
+    assert list(Experiment(**experiment | presets).chosen_presets()) == ["m2c", "no-reads", "doubtful"]
+    assert read_experiment(ROOT / "examples" / "benchmark.yaml").names()["curated"] == "RefSeq"
+    assert [name for name in Experiment.model_fields if f"| `{name}` |" not in PAGE] == []
+    for name, field in TrainingSettings.model_fields.items():
+        assert float(re.search(rf"\| `{name}` \| (\S+) \|", PAGE)[1]) == field.default
