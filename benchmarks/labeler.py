@@ -116,8 +116,8 @@ class Benchmark:
         for name, table in {"from `read_sites`": gencode.sites, "with ids as String": as_text}.items():
 
             def build(table: pl.DataFrame = table) -> None:
-                for gene in some.iter_rows():
-                    labeler.build_splice_labels(*gene, table, allow_missing=True)
+                for gene_id, start, length in some.iter_rows():
+                    labeler.build_splice_labels(gene_id, start, length, table, allow_missing=True)
 
             row(
                 f"`build_splice_labels`, table {name}",
