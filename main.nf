@@ -2,7 +2,7 @@
 
 // The stages of `metasplice run`, wired as in metasplice/workflow/local.py and fanned out over shards and models.
 
-include { checkOptions; claim; usage } from './modules/options'
+include { checkOptions; checkOutdir; claim; usage } from './modules/options'
 include { PLANNING } from './modules/planning'
 include { BASE; CHANNEL; CHECK; SEQUENCE; SITES } from './modules/preparation'
 include { REPORT; SCORE; TRAIN } from './modules/study'
@@ -80,8 +80,9 @@ workflow {
     else {
         checkOptions(params)
         def outdir = file(params.outdir.toString(), glob: false)
+        checkOutdir(outdir, params.experiment == null)
         def plan = PLANNING(params.experiment?.toString()).map { steps ->
-            claim(outdir)
+            claim(outdir, params.experiment == null)
             steps
         }
         STAGES(plan).view { _page -> "The report is ${outdir.resolve('report.html').toUriString()}" }

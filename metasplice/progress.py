@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 
 from rich.console import Console
@@ -15,6 +16,17 @@ console = Console(stderr=True)
 log = logging.getLogger("metasplice")
 
 _SECONDS_BETWEEN_LINES = 20
+_part = ContextVar("part", default=(0, 1))
+
+
+@contextmanager
+def part(index: int, count: int) -> Iterator[None]:
+    """Progress within this block is shown as that of a whole job of `count` equal parts, with `index` done before."""
+    token = _part.set((index, count))
+    try:
+        yield
+    finally:
+        _part.reset(token)
 
 
 @contextmanager
@@ -23,7 +35,8 @@ def progress(description: str, total: float) -> Iterator[Advance]:
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
     clocks = TimeElapsedColumn(), TimeRemainingColumn(), TextColumn("left")
     with Progress(*columns, *clocks, console=console, transient=True, disable=not console.is_terminal) as bars:
-        task_id = bars.add_task(description, total=total)
+        index, count = _part.get()
+        task_id = bars.add_task(description, total=count * total, completed=int(index * total))
         task = bars.tasks[0]
         started = last_line = time.monotonic()
 
@@ -31,9 +44,9 @@ def progress(description: str, total: float) -> Iterator[Advance]:
             nonlocal last_line
             bars.advance(task_id, amount)
             now = time.monotonic()
-            if bars.disable and task.completed and now - last_line >= _SECONDS_BETWEEN_LINES:
-                last_line = now
-                left = timedelta(seconds=round((now - started) * max(total / task.completed - 1, 0)))
+            if bars.disable and amount and now - last_line >= _SECONDS_BETWEEN_LINES:
+                last_line, done = now, task.completed - int(index * total)
+                left = timedelta(seconds=round((now - started) * max(count * total - task.completed, 0) / done))
                 log.info("%s: %.0f%%, %s left", description, task.percentage, left)
 
         yield advance

@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +20,19 @@ def atomic(target: Path) -> Iterator[Path]:
         draft = Path(scratch) / target.name
         yield draft
         draft.replace(target)
+
+
+def check_destination(target: Path, inputs: Iterable[Path | None]) -> None:
+    """Find out before long work whether the file `target` can be written."""
+    if target.is_dir() or (
+        target.exists() and any(path and path.exists() and target.samefile(path) for path in inputs)
+    ):
+        raise ValueError(f"{target} is a folder or one of the inputs: give another name for the output")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise OSError(f"{target} cannot be written, since {target.parent} is not a writable folder") from error
 
 
 @dataclass(frozen=True)

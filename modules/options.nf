@@ -31,16 +31,26 @@ def checkOptions(options) {
     }
 }
 
+def markOf(outdir) {
+    outdir.resolve('.metasplice-pipeline')
+}
+
 // Publishing replaces whole folders, so it must only meet results that this pipeline wrote.
-def claim(outdir) {
-    def mark = outdir.resolve('.metasplice-pipeline')
-    def results = ['report.html', 'metrics.tsv'].collect { name -> outdir.resolve(name) }
-    def taken = (results + [outdir.resolve('models'), outdir.resolve('sites')]).find { path -> path.exists() }
-    if (taken && !mark.exists()) {
+def checkOutdir(outdir, simulated) {
+    def taken = ['report.html', 'metrics.tsv', 'models', 'sites'].collect { name -> outdir.resolve(name) }.find { path -> path.exists() }
+    if (taken && !markOf(outdir).exists()) {
         error("${taken.toUriString()} was not written by this pipeline. So that it is not overwritten, give another --outdir")
     }
+    if (taken && simulated && !markOf(outdir).text.contains('simulated')) {
+        error("${outdir.toUriString()} holds results that the test run would replace: give another --outdir")
+    }
+}
+
+def claim(outdir, simulated) {
     outdir.mkdirs()
-    mark.text = 'The MetaSplice pipeline may replace the results in this folder.\n'
+    def mark = markOf(outdir)
+    mark.text = "The MetaSplice pipeline may replace the ${simulated ? 'simulated ' : ''}results in this folder.\n"
     // Should this run fail, an earlier one's results must not pass for its own.
+    def results = ['report.html', 'metrics.tsv'].collect { name -> outdir.resolve(name) }
     results.each { path -> path.delete() }
 }

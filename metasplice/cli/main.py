@@ -17,9 +17,16 @@ def describe() -> None:
     """Find alternative splice sites with a small network on top of a frozen splice model."""
 
 
+class _CurrentStderr(logging.Handler):
+    """A progress bar replaces sys.stderr while it shows, so as to keep other lines above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr)
+
+
 def main() -> None:
     """Run a command. Bad input, which the package raises as ValueError or OSError, ends in one line and exit 1."""
-    logging.basicConfig(format="%(message)s")
+    logging.basicConfig(format="%(message)s", handlers=[_CurrentStderr()])
     logging.getLogger("metasplice").setLevel(logging.INFO)
     try:
         app()

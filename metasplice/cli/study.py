@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from metasplice.storage import check_destination
+
 Out = Annotated[Path, typer.Option(help="A new or empty folder, or that of an earlier run to bring up to date.")]
 
 
@@ -52,6 +54,7 @@ def predict(
     from metasplice.labeler.writers import check_ending, write_table
 
     check_ending(out)
+    check_destination(out, [genome, regions, experiment])
     from metasplice.workflow.predictors import base_predictor, open_predictor
 
     if experiment:

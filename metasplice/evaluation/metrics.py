@@ -22,7 +22,7 @@ from metasplice.evaluation.estimates import (
 )
 from metasplice.evaluation.protocols import ALT, CANONICAL, TIER2, protocol_names
 from metasplice.evaluation.tallies import Tally
-from metasplice.evaluation.truth import SITE_TYPES
+from metasplice.features.junction_channel import SITE_TYPES
 from metasplice.labeler import SUPPORT_READS, write_table
 from metasplice.progress import progress
 

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from metasplice.features.loci import Locus
 from metasplice.inputs.contigs import contig_key
 
-SITE_TYPES = ("donor", "acceptor")
 UNANNOTATED = -1
 
 # `offset` indexes the locus's arrays and `site_type` their columns. `score` is filled in by a tally.

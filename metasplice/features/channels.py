@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from metasplice.features.layers import Runs
 from metasplice.features.loci import Locus
-from metasplice.inputs.bed import read_bed
+from metasplice.inputs.bed import read_peaks
 from metasplice.inputs.contigs import contig_key
 from metasplice.inputs.tracks import Track
 
@@ -44,11 +44,12 @@ class TrackChannel:
 class PeakChannel:
     """log(1 + the number of peaks that cover a base). A peak counts on its own strand, or on both if it has none."""
 
-    def __init__(self, name: str, files: Sequence[Path]) -> None:
+    def __init__(self, name: str, files: Sequence[Path], genome: str, contig_lengths: Mapping[str, int]) -> None:
         self.columns = [name]
-        peaks = pl.concat(read_bed(path) for path in files)
-        keys = {name: contig_key(name) for name in peaks["chrom"].unique()}
-        self._depth = Depth(peaks.with_columns(pl.col("chrom").replace(keys), count=1))
+        peaks = pl.concat(read_peaks(path, genome, contig_lengths) for path in files)
+        if peaks.is_empty():
+            raise ValueError(f"the channel {name} has no peak on any contig of the loci: check {files[0]}")
+        self._depth = Depth(peaks.with_columns(count=1))
 
     def runs(self, span: Locus) -> Runs:
         starts0 = np.union1d(self._depth.changes(span), span.start0)

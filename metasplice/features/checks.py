@@ -1,12 +1,14 @@
 """Whether the genome, annotations, loci and channels belong together, and what the report should say of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from metasplice.features.junction_channel import JUNCTIONS
+from metasplice.features.junction_channel import JUNCTIONS, in_model_order
+from metasplice.features.loci import Locus
+from metasplice.features.splits import TEST_CONTIGS, VALIDATION_CONTIGS, split_loci
 from metasplice.features.store import SEQUENCE, Store
 from metasplice.inputs.contigs import contig_key
 from metasplice.inputs.genome import A, G, N, T
@@ -24,19 +26,25 @@ _TIERS = {0: "Tier 0", 1: "Tier 1", 2: "Tier 2", CURATED_ONLY: "Curated only"}
 class Findings(NamedTuple):
     facts: dict[str, Facts]
     notes: list[str]
+    channels: list[str]  # those that models may see
 
 
 def check_inputs(
     store: Store,
     table: SiteTable,
-    splits: Mapping[str, Sequence[int]],
+    held_out: Mapping[str, Sequence[str]],
     junctions_are_input: bool,
     paths: Mapping[str, str],
 ) -> Findings:
     """Raise ValueError at the first misfit. `paths` names the genome's file and each annotation's, by role."""
+    known = {*TEST_CONTIGS, *VALIDATION_CONTIGS, *table.sites["chrom"].unique()}
+    for split, names in held_out.items():
+        if unknown := [name for name in names if contig_key(name) not in known]:
+            raise ValueError(f"splits.{split} names {unknown[0]!r}, which no annotation has: write a list like [1, 3]")
+    splits, notes = split_loci(store.loci, **held_out), []
     for split, loci in splits.items():
         if not loci:
-            contigs = ", ".join(sorted({locus.chrom for locus in store.loci})[:30])
+            contigs = _contigs(store.loci)
             raise ValueError(f"no locus falls in the {split} split: the loci are on {contigs}, so set splits to match")
     sites = _sites_in_loci(store, table)
     facts = {"GT-AG share of the sites in the loci": _motif_shares(sites, table.roles, paths)}
@@ -46,7 +54,10 @@ def check_inputs(
             raise ValueError(
                 f"the {split} loci hold no site of {paths['canonical']}: check the regions and their strands"
             )
+        if own["canonical"].all():
+            notes.append(f"The {split} loci hold no alternative sites, so the results say nothing about finding them.")
         facts[f"{split.capitalize()} loci"] = {
+            "Contigs": _contigs(store.loci[index] for index in loci),
             "Loci": len(loci),
             "Bases": sum(store.loci[index].length for index in loci),
             **{name: int((own["tier"] == tier).sum()) for tier, name in _TIERS.items()},
@@ -61,7 +72,6 @@ def check_inputs(
     channels = [name for name in store.channels if name != JUNCTIONS or junctions_are_input]
     if channels:
         facts["Bases that each channel covers"] = {name: _coverage(store, name, splits) for name in channels}
-    notes = []
     if len(table.roles) == 3 and not summary["sites_by_tier"]["2"]:
         notes.append("Tier 2 is empty: the curated annotation has every site of the comprehensive one.")
     if table.tissues:
@@ -77,9 +87,16 @@ def check_inputs(
                 f"Junctions are no input of the models. {share} of them are annotated: the nearer that is to all, "
                 "the more the junction lookup is simply told the answer."
             )
+    else:
+        notes.append("There are no junctions, so any weighting that uses them gives each site its tier's weight.")
     for note in notes:
         log.warning(note)
-    return Findings(facts, notes)
+    return Findings(facts, notes, in_model_order(channels))
+
+
+def _contigs(loci: Iterable[Locus]) -> str:
+    names = sorted({locus.chrom for locus in loci}, key=lambda name: (len(name), name))
+    return ", ".join(names[:30]) + f" and {len(names) - 30} more" * (len(names) > 30)
 
 
 def _sites_in_loci(store: Store, table: SiteTable) -> pl.DataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 
 from metasplice.features.channels import Channel
 from metasplice.features.layers import Runs, write_layer
-from metasplice.features.loci import Locus, balanced_shards
+from metasplice.features.loci import Locus, balanced_shards, contig_lengths
 from metasplice.features.store import BASE, BASE_FLANK, MARGIN, SEQUENCE, Store, pack_base_scores
 from metasplice.inputs.genome import Genome
 from metasplice.progress import progress
@@ -23,7 +23,7 @@ def write_sequence(out: Path, genome: Genome, loci: Sequence[Locus], shards: int
     """Deal the loci into shards, and write each one's bases to `out`/shard-NNN."""
     total = sum(locus.length for locus in loci)
     margin = MARGIN + BASE_FLANK
-    lengths = {chrom: genome.lengths[chrom] for chrom in sorted({locus.chrom for locus in loci})}
+    lengths = contig_lengths(loci, genome)
     with progress("Reading the genome", total) as advance:
         for number, shard in enumerate(balanced_shards(loci, shards or -(-total // _BASES_PER_SHARD))):
             blocks = []
@@ -40,7 +40,7 @@ def write_base_scores(out: Path, sequence_layer: Path, model: "BaseModel") -> No
     sequences = (store.read_locus(SEQUENCE, index, flank)[:, 0] for index in range(len(store.loci)))
     blocks = []
     total = sum(locus.length + 2 * MARGIN for locus in store.loci)
-    with progress(f"Base scores, {sequence_layer.name}", total) as advance:
+    with progress("Base scores", total) as advance:
         for probabilities in model.score(sequences):
             blocks.append(Runs(pack_base_scores(probabilities)))
             advance(len(probabilities))

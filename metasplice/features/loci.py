@@ -76,6 +76,10 @@ def from_genes(spans: Mapping[Path, pl.DataFrame], genome: Genome) -> list[Locus
     return merge(locus for path, genes in spans.items() for locus in _on_genome(genes.filter(stranded), path, genome))
 
 
+def contig_lengths(loci: Iterable[Locus], genome: Genome) -> dict[str, int]:
+    return {chrom: genome.lengths[chrom] for chrom in sorted({locus.chrom for locus in loci})}
+
+
 def _on_genome(table: pl.DataFrame, path: Path, genome: Genome) -> list[Locus]:
     """The table's spans under the genome's contig names. Spans on contigs that it lacks are counted and left out."""
     spans = []

@@ -11,9 +11,13 @@ VALIDATION_CONTIGS = ("11", "12")
 
 
 def split_loci(loci: Sequence[Locus], test: Iterable[str], validation: Iterable[str]) -> dict[str, list[int]]:
-    """The numbers of the loci in each of training, validation and test. Contigs may be named in any style."""
+    """The numbers of the loci in each of training, validation and test. Contigs may be named in any style.
+
+    A patch or alternative haplotype such as chr1_KI270762v1_alt goes with its chromosome, whose genes it repeats.
+    """
     held_out = dict.fromkeys(map(contig_key, test), "test") | dict.fromkeys(map(contig_key, validation), "validation")
     splits: dict[str, list[int]] = {"training": [], "validation": [], "test": []}
     for index, locus in enumerate(loci):
-        splits[held_out.get(contig_key(locus.chrom), "training")].append(index)
+        key = contig_key(locus.chrom)
+        splits[held_out.get(key) or held_out.get(key.partition("_")[0], "training")].append(index)
     return splits

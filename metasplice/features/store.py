@@ -1,5 +1,6 @@
 """The feature store: for each shard of loci, a sequence layer, a layer of base scores and a layer per channel."""
 
+import resource
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from metasplice.features.layers import Layer
 from metasplice.features.loci import Locus
-from metasplice.storage import PARTIAL
+from metasplice.storage import MANIFEST, PARTIAL
 
 SEQUENCE = "sequence"
 BASE = "base"
@@ -49,6 +50,8 @@ class Store:
     """Layers, given as their folders in any order. `loci` is sorted, so nothing depends on the sharding."""
 
     def __init__(self, folders: Iterable[Path]) -> None:
+        folders = list(folders)
+        _allow_open_files(3 * len(folders) + 256)
         shards: dict[str, dict[str, Layer]] = {}
         for layer in map(Layer, folders):
             shards.setdefault(layer.manifest["shard"], {})[layer.name] = layer
@@ -74,7 +77,7 @@ class Store:
     @classmethod
     def open(cls, folder: Path) -> "Store":
         """Every layer below `folder`, such as a run's store/."""
-        return cls(path for path in folder.rglob("shard-*") if PARTIAL not in str(path.relative_to(folder)))
+        return cls(path.parent for path in folder.rglob(MANIFEST) if PARTIAL not in str(path.relative_to(folder)))
 
     def manifest(self, name: str) -> dict[str, Any]:
         """A layer's manifest in one shard, for the fields that all shards share."""
@@ -119,6 +122,13 @@ class Store:
         """One locus with its flanks, and with no batch axis."""
         batch = self.windows(np.array([locus]), np.array([0]), self.loci[locus].length, channels, Flanks(flank, flank))
         return Features(*(array[0] for array in batch))
+
+
+def _allow_open_files(count: int) -> None:
+    """Each mapped array holds its file open, and a genome's layers need more than the usual soft limit of 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < count:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (count if hard < 0 else min(count, hard), hard))
 
 
 def side_by_side(channels: Sequence[NDArray[Any]], shape: tuple[int, ...]) -> NDArray[np.float16]:

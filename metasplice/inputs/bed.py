@@ -1,9 +1,11 @@
 """BED files of regions and of peaks."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import polars as pl
 
+from metasplice.inputs.contigs import contig_key
 from metasplice.inputs.delimited import open_text
 
 _HEADER = r"^(#|(track|browser)(\s|$)|(?i:chr(om(osome)?)?|seqnames?)\s+(?i:(chrom)?start))"
@@ -30,12 +32,14 @@ def read_bed(path: Path) -> pl.DataFrame:
             chrom=field(0),
             start0=field(1).cast(pl.Int64, strict=False),
             end0=field(2).cast(pl.Int64, strict=False),
-            strand=field(5).fill_null(".").replace("", "."),
+            strand=field(5).fill_null(".").replace(["", "*"], "."),
             early_strand=field(3).is_in(["+", "-"]) | field(4).is_in(["+", "-"]),
         )
     )
     rules = {
-        "expected a contig, a start and an end, separated by tabs": pl.col("start0", "end0").is_null(),
+        "expected a contig, then a start and an end in plain digits, separated by tabs": pl.col(
+            "start0", "end0"
+        ).is_null(),
         "the start must be 0 or more, and below the end": ~pl.col("start0").is_between(0, "end0", closed="left"),
         "the strand, in column 6, must be +, - or .": ~pl.col("strand").is_in(["+", "-", "."]),
         "the strand belongs in column 6, after a name and a score": pl.col("early_strand") & (pl.col("strand") == "."),
@@ -44,3 +48,15 @@ def read_bed(path: Path) -> pl.DataFrame:
         for number, content in table.filter(pl.any_horizontal(broken)).select("line", "text").head(1).rows():
             raise ValueError(f"{path}, line {number}: {rule}: {content[:80]!r}")
     return table.drop("text", "early_strand")
+
+
+def read_peaks(path: Path, genome: str, contig_lengths: Mapping[str, int]) -> pl.DataFrame:
+    """As `read_bed`, but only on the given contigs of the genome named `genome`, and with their style-free names."""
+    peaks, lengths = read_bed(path), {contig_key(name): length for name, length in contig_lengths.items()}
+    keys = {name: contig_key(name) for name in peaks["chrom"].unique()}
+    peaks = peaks.with_columns(pl.col("chrom").replace(keys)).filter(pl.col("chrom").is_in(list(lengths)))
+    for line in peaks.filter(pl.col("end0") > pl.col("chrom").replace_strict(lengths))["line"].head(1):
+        raise ValueError(
+            f"{path}, line {line}: it ends past its contig in {genome}; they are of different genome builds"
+        )
+    return peaks

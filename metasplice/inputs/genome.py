@@ -36,14 +36,19 @@ class Genome:
     """Random access to a plain, gzip or bgzip FASTA file. Nothing is written beside it."""
 
     def __init__(self, path: Path) -> None:
+        if not path.is_file():
+            raise FileNotFoundError(f"there is no genome file {path}")
         self.path = path
         scratch = Path(tempfile.mkdtemp(prefix="metasplice-genome-"))
         weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
         try:
             self._fasta = pyfaidx.Faidx(str(_seekable_copy(path, scratch)), as_raw=True, rebuild=False)
         except (pyfaidx.FastaIndexingError, ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise ValueError(f"{path} cannot be read as FASTA: {error}") from error
+            also = ", or its index is damaged" if index_files(path) else ""
+            raise ValueError(f"{path} cannot be read as FASTA{also}: {error}") from error
         self.lengths: dict[str, int] = {name: record.rlen for name, record in self._fasta.index.items()}
+        if not any(self.lengths.values()):
+            raise ValueError(f"{path} cannot be read as FASTA: no bases were found; check its line ends and any index")
         self._names = by_key(self.lengths)
 
     def name(self, contig: str) -> str | None:
@@ -55,7 +60,10 @@ class Genome:
         codes = np.full(end0 - start0, N, np.uint8)
         first, last = max(start0, 0), min(end0, self.lengths[chrom])
         if first < last:
-            found = encode(self._fasta.fetch(chrom, first + 1, last))
+            letters = self._fasta.fetch(chrom, first + 1, last)
+            if " " in letters or "\t" in letters:
+                raise ValueError(f"{self.path} has spaces in the lines of {chrom}, which shift its bases: remove them")
+            found = encode(letters)
             if len(found) != last - first:
                 raise ValueError(f"{self.path} is cut off within {chrom}, or its .fai index is another file's")
             codes[first - start0 : last - start0] = found

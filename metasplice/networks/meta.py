@@ -162,7 +162,7 @@ class _DilatedStream(nn.Module):
     def forward(self, inputs: Tensor, length: int) -> Tensor:
         hidden = self.embedding(centre(inputs, length + self.context))
         for convolution in self.convolutions:
-            change = relu(convolution(hidden), inplace=True)
+            change = relu(convolution(hidden))
             hidden = change + centre(hidden, change.shape[1])
         return hidden
 

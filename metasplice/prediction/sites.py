@@ -13,7 +13,7 @@ from metasplice.inputs.genome import Genome, N
 from metasplice.networks.base import BaseModel
 from metasplice.networks.scoring import against_rest, score_logits
 from metasplice.networks.tiling import even_tiles
-from metasplice.progress import Advance, progress
+from metasplice.progress import Advance, log, progress
 from metasplice.training.checkpoint import Checkpoint
 
 #: No score depends on where a span ends, so longer loci are cut up and memory stays flat.
@@ -34,7 +34,7 @@ class Predictor:
         channels: Mapping[str, Channel] | None = None,
     ) -> None:
         self.genome, self.base, self.checkpoint = genome, base, checkpoint
-        self._channels: list[Channel] = []
+        self._channels: dict[str, Channel] = {}
         if checkpoint is None:
             return
         if checkpoint.base_model != base.fingerprint:
@@ -44,7 +44,7 @@ class Predictor:
             name for name, own in checkpoint.channels.items() if name not in given or given[name].columns != own
         ]:
             raise ValueError(f"the model needs the channels {', '.join(missing)}: add them to the experiment")
-        self._channels = [given[name] for name in checkpoint.channels]
+        self._channels = {name: given[name] for name in checkpoint.channels}
 
     def sites(self, loci: Sequence[Locus], min_score: float) -> pl.DataFrame:
         """A sorted row for each base, other than N, where the donor or the acceptor score reaches `min_score`."""
@@ -53,6 +53,11 @@ class Predictor:
             for locus in loci
             for start, end in even_tiles(locus.length, _LONGEST_SPAN)
         ]
+        for name, channel in self._channels.items():
+            if not any(channel.runs(span).values.any() for span in spans):
+                log.warning(
+                    "The channel %s is zero in all of these regions, so the model sees no evidence from it", name
+                )
         tables = []
         with progress("Scoring", sum(span.length for span in spans)) as advance:
             for first in range(0, len(spans), _SPANS_AT_ONCE):
@@ -77,11 +82,12 @@ class Predictor:
         if self.checkpoint is None:
             yield from zip(sequences, (probabilities[:, :2].T for probabilities in base_scores), strict=True)
             return
+        channels = self._channels.values()
         features = (
             Features(
                 codes,
                 unpack_base_scores(pack_base_scores(probabilities)),  # rounded as in the store that trained the model
-                side_by_side([channel.runs(span.widened(reach)).dense() for channel in self._channels], codes.shape),
+                side_by_side([channel.runs(span.widened(reach)).dense() for channel in channels], codes.shape),
             )
             for span, codes, probabilities in zip(spans, sequences, base_scores, strict=True)
         )

@@ -16,7 +16,7 @@ from metasplice.evaluation.estimates import recall_metric
 from metasplice.evaluation.protocols import ALT, CANONICAL, TIER2
 from metasplice.evaluation.ranking import Samples, rankings
 from metasplice.evaluation.tallies import Tally
-from metasplice.evaluation.truth import SITE_TYPES
+from metasplice.features.junction_channel import SITE_TYPES
 from metasplice.report.results import HEADLINE_RATE, Results, Value
 
 History = Sequence[Mapping[str, Any]]

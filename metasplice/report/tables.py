@@ -8,7 +8,7 @@ from metasplice.evaluation.baselines import BASE, JUNCTION_LOOKUP, RULES
 from metasplice.evaluation.estimates import FALSE_POSITIVE_RATES, THRESHOLDS, recall_metric
 from metasplice.evaluation.metrics import difference_metric
 from metasplice.evaluation.protocols import ALT, CANONICAL, TIER2
-from metasplice.evaluation.truth import SITE_TYPES
+from metasplice.features.junction_channel import SITE_TYPES
 from metasplice.report.results import HEADLINE_RATE, Results, Value
 
 _REFERENCES = {BASE: "the base model", JUNCTION_LOOKUP: "the junction lookup"}

@@ -26,7 +26,7 @@ class SimulationSettings:
     # Copied into experiment.yaml.
     models: tuple[str, ...] = ("m1-s", "m2-s", "m2c", "m2d")
     shards: int = 2
-    training: tuple[tuple[str, int | float], ...] = (("epochs", 6), ("batch_size", 128))
+    training: tuple[tuple[str, int | float], ...] = (("epochs", 3), ("batch_size", 128))
 
 
 SIZES = {

@@ -29,7 +29,8 @@ def calibrate(name: str, model: MetaSpliceModel, validation: SequenceLevelDatase
     logits, labels, weights = (
         np.concatenate(parts) for parts in zip(*_positions(name, model, validation), strict=True)
     )
-    model.calibration.copy_(fit(torch.from_numpy(logits), torch.from_numpy(labels), torch.from_numpy(weights)))
+    if (labels != NEITHER).any():  # with no site to go by, a fit would only push every score down
+        model.calibration.copy_(fit(torch.from_numpy(logits), torch.from_numpy(labels), torch.from_numpy(weights)))
 
 
 def _positions(

@@ -1,7 +1,6 @@
 """Short windows drawn towards sites and hard negatives, weighted so that the loss is that of whole loci."""
 
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +9,11 @@ from numpy.typing import NDArray
 from torch.utils.data import Dataset
 
 from metasplice.features.junction_channel import in_model_order
-from metasplice.features.splits import TEST_CONTIGS, VALIDATION_CONTIGS, split_loci
 from metasplice.features.store import BASE, Flanks, Store, unpack_base_scores
 from metasplice.inputs.genome import N
 from metasplice.labeler import NEITHER, SiteIndex, SiteTable, Weighting
 from metasplice.networks.meta import MetaSpliceModel
-from metasplice.training.presets import PRESETS
+from metasplice.progress import log
 from metasplice.training.step import Batch
 
 #: A window's chance of being drawn in an epoch is 2 ** -rarity.
@@ -62,24 +60,14 @@ class SequenceLevelDataset(Dataset[Batch]):
         self.channels = in_model_order(store.channels) if channels is None else list(channels)
         chosen = range(len(store.loci)) if loci is None else loci
         self.loci = np.array([index for index in chosen if store.loci[index].length >= window], np.int64)
+        if len(self.loci) < len(chosen):
+            log.warning(
+                "%d loci are shorter than a window of %d, and are left out", len(chosen) - len(self.loci), window
+            )
         self._lengths = np.array([store.loci[index].length for index in self.loci], np.int64)
         self.bases = int(self._lengths.sum())
         self._first_window = np.append(0, np.cumsum(-(-self._lengths // window)))
         self._rarity = np.concatenate([np.zeros(0, np.uint8), *map(self._rarities, self.loci)])
-
-    @classmethod
-    def open(
-        cls, run: str | Path, preset: str = "m2c", contigs: Iterable[str] | None = None, window: int = 8
-    ) -> "SequenceLevelDataset":
-        """From a run's folder, with every stored channel. With no `contigs`, it holds the default training split."""
-        if preset not in PRESETS:
-            raise ValueError(f"there is no preset {preset!r}: choose from {', '.join(PRESETS)}")
-        store, table = Store.open(Path(run) / "store"), SiteTable.load(Path(run) / "sites")
-        if contigs is None:
-            loci = split_loci(store.loci, TEST_CONTIGS, VALIDATION_CONTIGS)["training"]
-        else:
-            loci = split_loci(store.loci, map(str, contigs), ())["test"]
-        return cls(store, Labels.of(table, PRESETS[preset].labels, PRESETS[preset].weights()), loci, window=window)
 
     def _rarities(self, index: int) -> NDArray[np.uint8]:
         locus = self.store.loci[index]

@@ -13,6 +13,8 @@ def run_demo(out: Path, size: str = "demo", seed: int = 0) -> Path:
     """Simulate inputs into `out`/inputs-SIZE-SEED unless they are there, run them into `out`, and return the report."""
     inputs = out / f"inputs-{size}-{seed}"
     with claim(out):
+        if (out / "sites").exists() and not any(out.glob("inputs-*/truth.tsv")):
+            raise ValueError(f"{out} holds a run that the demo would replace: give another folder")
         if not inputs.exists():
             log.info("Simulating a genome in %s", inputs)
             with atomic(inputs) as draft:

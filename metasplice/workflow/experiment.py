@@ -53,6 +53,7 @@ class Junctions(Settings):
 
     path: Text
     attributes: Text | None = None
+    min_reads: int = Field(default=1, ge=1)
     as_input: bool | Literal["auto"] = "auto"
 
     @model_validator(mode="before")

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from metasplice.features.junction_channel import JUNCTIONS
+from metasplice.progress import part
 from metasplice.storage import atomic
 from metasplice.workflow.experiment import read_experiment
 from metasplice.workflow.files import find_files
@@ -44,7 +45,12 @@ def _run(plan: Plan, folder: Path, results: Results) -> Path:
         channels[name] = shards_in(task("channel", f"store/channels/{name}", step, layers=sequence, **source))
     unscored = [layer for layers in (sequence, *channels.values()) for layer in layers]
     check = task("check", "check", plan.check, sites=sites, layers=unscored)
-    base = [task("base", f"store/base/{shard.name}", plan.base, layers=[shard]) for shard in sequence]
+    results.drop_unused("store/channels")
+    base = []
+    for index, shard in enumerate(sequence):
+        with part(index, len(sequence)):
+            base.append(task("base", f"store/base/{shard.name}", plan.base, layers=[shard]))
+    results.drop_unused("store/base")
 
     def score(name: str, shards: list[tuple[Path, ...]], **model: list[Path]) -> list[Path]:
         return [

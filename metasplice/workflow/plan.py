@@ -44,7 +44,7 @@ def make_plan(experiment: Experiment) -> Plan:
     device = {"device": experiment.device}
     presets = experiment.chosen_presets()
     return Plan(
-        sites=Step({}, genome | annotations | junction_files),
+        sites=Step({"min_reads": junctions.min_reads if junctions else 1}, genome | annotations | junction_files),
         sequence=Step(
             {"shards": experiment.shards},
             genome | ({"regions": [experiment.regions]} if experiment.regions else annotations),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from metasplice.features.channels import Channel
 from metasplice.features.junction_channel import JUNCTIONS, JunctionChannel
-from metasplice.features.loci import Locus, from_regions
+from metasplice.features.loci import Locus, contig_lengths, from_regions
 from metasplice.inputs.genome import Genome
 from metasplice.networks.base import BaseModel
 from metasplice.networks.devices import pick_device
@@ -39,9 +39,13 @@ def open_predictor(
         if checkpoint is None or name not in checkpoint.channels:
             continue
         if name == JUNCTIONS:
-            channels[name] = JunctionChannel(site_table(find_files(plan.sites, folder), sequence))
+            channels[name] = JunctionChannel(
+                site_table(find_files(plan.sites, folder), sequence, **plan.sites.settings)
+            )
         else:
-            channels[name] = file_channel(find_files(step, folder), name, settings.genome, sequence.lengths)
+            channels[name] = file_channel(
+                find_files(step, folder), name, settings.genome, contig_lengths(loci, sequence)
+            )
     return Predictor(sequence, base, checkpoint, channels), loci
 
 

@@ -10,7 +10,6 @@ from metasplice.features.channels import Channel, PeakChannel, TrackChannel
 from metasplice.features.checks import check_inputs
 from metasplice.features.extraction import write_base_scores, write_channel, write_sequence
 from metasplice.features.junction_channel import JUNCTIONS, JunctionChannel, is_input
-from metasplice.features.splits import split_loci
 from metasplice.features.store import SEQUENCE, Store
 from metasplice.inputs.genome import Genome
 from metasplice.labeler import ROLES, SiteTable, build_site_table, read_annotation, read_gene_spans, read_junctions
@@ -20,7 +19,7 @@ Inputs = Mapping[str, list[Path]]
 FINDINGS = "findings.json"
 
 
-def site_table(inputs: Inputs, genome: Genome | None = None) -> SiteTable:
+def site_table(inputs: Inputs, genome: Genome | None = None, *, min_reads: int = 1) -> SiteTable:
     annotations = {role: read_annotation(inputs[role][0]) for role in ROLES if role in inputs}
     if "junctions" not in inputs:
         return build_site_table(annotations)
@@ -30,6 +29,7 @@ def site_table(inputs: Inputs, genome: Genome | None = None) -> SiteTable:
         files=inputs.get("samples"),
         annotations=annotations.values(),
         genome=genome or Genome(inputs["genome"][0]),
+        min_reads=min_reads,
     )
     return build_site_table(annotations, junctions)
 
@@ -42,13 +42,13 @@ def read_loci(inputs: Inputs, genome: Genome) -> list[loci.Locus]:
 
 def file_channel(inputs: Inputs, name: str, genome: str, contig_lengths: Mapping[str, int]) -> Channel:
     if "peaks" in inputs:
-        return PeakChannel(name, inputs["peaks"])
+        return PeakChannel(name, inputs["peaks"], genome, contig_lengths)
     return TrackChannel(name, inputs["tracks"], genome, contig_lengths)
 
 
-def sites(inputs: Inputs, out: Path) -> None:
+def sites(inputs: Inputs, out: Path, *, min_reads: int) -> None:
     """Annotations, and any junctions, to the site table."""
-    site_table(inputs).save(out)
+    site_table(inputs, min_reads=min_reads).save(out)
 
 
 def sequence(inputs: Inputs, out: Path, *, shards: int | None) -> None:
@@ -80,10 +80,10 @@ def check(
     from metasplice.networks.devices import pick_device
 
     store, table = Store(inputs["layers"]), SiteTable.load(inputs["sites"][0])
-    findings = check_inputs(store, table, split_loci(store.loci, **splits), is_input(table, junctions_as_input), paths)
+    findings = check_inputs(store, table, splits, is_input(table, junctions_as_input), paths)
     model = BaseModel.load(inputs["weights"][0], pick_device("cpu"))
     findings.facts["Base model"] = {"Bases of context": model.context, "Fingerprint": model.fingerprint[:16]}
-    (out / FINDINGS).write_text(json.dumps(findings._asdict(), indent=1))
+    (out / FINDINGS).write_text(json.dumps(findings._asdict() | {"splits": splits}, indent=1))
 
 
 def base(inputs: Inputs, out: Path, *, device: str, half: bool) -> None:

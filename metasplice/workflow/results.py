@@ -6,7 +6,8 @@ import json
 import shutil
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -47,8 +48,6 @@ class Results:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._digests: dict[Path, str] = {}
-        package = Path(metasplice.__file__).parent
-        self._code = _checksum([_file_digest(path) for path in sorted(package.rglob("*")) if _is_code(path)])
 
     def task(self, stage: str, place: str, settings: Mapping[str, Any], inputs: Inputs) -> Path:
         """The folder `place` with the stage's result in it."""
@@ -58,7 +57,7 @@ class Results:
             "settings": {name: value for name, value in settings.items() if name != "device"},
             "inputs": {role: [self._digest(path) for path in paths] for role, paths in inputs.items()},
             # Base scores take longest, and the weights, the sequence and the layer format fix them.
-            "code": None if stage == "base" else self._code,
+            "code": None if stage == "base" else _code_digest(),
         }
         record = json.loads((out / _RECORD).read_bytes()) if (out / _RECORD).exists() else {"files": {}}
         present = _contents(out)
@@ -76,6 +75,17 @@ class Results:
             _clear(out, draft, present.keys() - record["files"].keys())
         log.info("%s: done in %.0f s", place, time.monotonic() - started)
         return self._noted(out, files)
+
+    def drop_unused(self, place: str) -> None:
+        """Remove the files that earlier runs' tasks wrote within `place`, where this run had no such task."""
+        for record in list((self._folder / place).glob(f"*/{_RECORD}")):
+            if (out := record.parent) not in self._digests:
+                files = [out / name for name in json.loads(record.read_bytes())["files"]]
+                for path in (*files, record):
+                    path.unlink(missing_ok=True)
+                for folder in (*{path.parent for path in files}, out):
+                    with suppress(OSError):  # it holds someone else's files
+                        folder.rmdir()
 
     def _noted(self, out: Path, files: dict[str, str]) -> Path:
         """Later tasks know a result, and each shard in it, by the files that we wrote there and by no others."""
@@ -106,8 +116,10 @@ def _contents(folder: Path) -> dict[str, str]:
     return {path.relative_to(folder).as_posix(): _file_digest(path) for path in files}
 
 
-def _is_code(path: Path) -> bool:
-    return path.is_file() and "__pycache__" not in path.parts
+@cache
+def _code_digest() -> str:
+    files = sorted(Path(metasplice.__file__).parent.rglob("*"))
+    return _checksum([_file_digest(path) for path in files if path.is_file() and "__pycache__" not in path.parts])
 
 
 def _file_digest(path: Path) -> str:

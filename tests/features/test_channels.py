@@ -48,7 +48,7 @@ def test_peaks_are_counted_on_their_own_strand(tmp_path_factory, peaks, strand):
         sum(start <= at < start + length and own in (strand, ".") for start, length, own in peaks)
         for at in range(10, 35)
     ]
-    found = PeakChannel("x", [path]).runs(Locus("chr1", 10, 35, strand)).dense()[:, 0]
+    found = PeakChannel("x", [path], "genome.fa", {"chr1": 99}).runs(Locus("chr1", 10, 35, strand)).dense()[:, 0]
     np.testing.assert_allclose(found, np.log1p(counts)[:: 1 if strand == "+" else -1], rtol=1e-3)
 
 

@@ -1,3 +1,6 @@
+import resource
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -47,3 +50,12 @@ def test_a_store_with_a_layer_missing_is_refused(tiny_run):
     layers = [path for path in (tiny_run / "store").rglob("shard-*") if path.parts[-2:] != ("base", "shard-001")]
     with pytest.raises(ValueError, match="lacks its base layer"):
         Store(layers)
+
+
+def test_a_store_opens_more_layers_than_the_soft_limit_on_files_allows(tiny_run):
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(list(Path("/dev/fd").iterdir())) + 8, limits[1]))
+    try:
+        assert len(Store.open(tiny_run / "store").channels) == 8
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)

@@ -47,7 +47,13 @@ def test_an_index_older_than_the_genome_is_not_used(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "content"),
-    [("a.fa", b""), ("a.fa", b"chr1\t1\t2\n"), ("a.fa", FASTA * 2), ("a.fa.gz", gzip.compress(FASTA)[:-9])],
+    [
+        ("a.fa", b""),
+        ("a.fa", b"chr1\t1\t2\n"),
+        ("a.fa", FASTA * 2),
+        ("a.fa", FASTA.replace(b"\n", b"\r")),
+        ("a.fa.gz", gzip.compress(FASTA)[:-9]),
+    ],
 )
 def test_a_file_that_is_not_a_genome_is_refused_by_name(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
@@ -60,3 +66,10 @@ def test_a_file_that_is_not_a_genome_is_refused_by_name(tmp_path, name, content)
 )
 def test_styles_of_one_contig_share_a_key(names):
     assert {contig_key(name) for name in names} == {names[1]}
+
+
+@pytest.mark.parametrize("ending", [b" \n", b"\t\n", b"  \r\n"])
+def test_space_within_the_lines_never_shifts_the_bases(tmp_path, ending):
+    (tmp_path / "a.fa").write_bytes(FASTA.replace(b"\n", ending))
+    with pytest.raises(ValueError, match=r"a\.fa has spaces"):
+        Genome(tmp_path / "a.fa").fetch("chr1", 0, 12)

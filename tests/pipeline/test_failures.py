@@ -70,7 +70,7 @@ def test_results_of_other_origin_are_not_overwritten(nextflow, edited, tmp_path)
     theirs.parent.mkdir(parents=True)
     theirs.write_text("mine")
     run = nextflow(tmp_path, "--experiment", edited())
-    assert started(run) == {"PLAN", "SAMPLES"}
+    assert started(run) == set()
     assert "sites was not written by this pipeline" in run.output
     assert theirs.read_text() == "mine"
 
@@ -82,3 +82,13 @@ def test_a_killed_task_is_retried_with_more_memory(nextflow, tmp_path):
     run = nextflow(tmp_path, "--experiment", "experiment.yaml", commands=tmp_path)
     assert started(run) == {"PLAN"}
     assert [task["memory"] for task in run.tasks] == ["1 GB", "2 GB", "3 GB"]
+
+
+def test_the_test_profile_leaves_real_results_alone(nextflow, tmp_path):
+    (tmp_path / "results").mkdir()
+    for name in (".metasplice-pipeline", "report.html"):
+        (tmp_path / "results" / name).write_text("from a real run")
+    run = nextflow(tmp_path, "-profile", "test")
+    assert not started(run)
+    assert "the test run would replace" in run.output
+    assert (tmp_path / "results" / "report.html").read_text() == "from a real run"

@@ -73,3 +73,19 @@ def test_a_model_is_never_run_without_its_channels_or_on_other_base_weights(edit
 )
 def test_options_that_do_not_go_together_are_explained(metasplice, options):
     assert "--model with --experiment" in metasplice("predict", "--out", "out.tsv", *options)
+
+
+@pytest.mark.parametrize("out", ["regions.tsv", "regions.tsv/out.tsv", "folder.tsv", "out.xlsx"])
+def test_an_output_that_cannot_be_written_is_refused_before_anything_is_read(metasplice, tmp_path, out):
+    (tmp_path / "regions.tsv").write_text("mine")
+    (tmp_path / "folder.tsv").mkdir()
+    inputs = "--base-model", "absent", "--genome", "absent", "--regions", tmp_path / "regions.tsv"
+    assert str(tmp_path / out) in metasplice("predict", *inputs, "--out", tmp_path / out)
+    assert (tmp_path / "regions.tsv").read_text() == "mine"
+
+
+def test_a_channel_with_nothing_in_the_regions_is_named(edited, tiny_run, tmp_path, caplog):
+    (tmp_path / "peak.bed").write_text("chr1\t0\t5\n")
+    predictor, loci = open_predictor(tiny_run / "models" / "m2c", edited(rbp_peaks=str(tmp_path / "peak.bed")))
+    predictor.sites(loci[-10:], 0.1)
+    assert "rbp_count is zero" in caplog.text and "phylop" not in caplog.text

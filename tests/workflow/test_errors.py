@@ -34,7 +34,10 @@ ANNOTATIONS = {"canonical": "canonical.gtf.gz", "comprehensive": "comprehensive.
         ({"annotations": ANNOTATIONS | {"curated": "one_exon.gtf"}}, r"one_exon\.gtf.* no .*sites"),
         ({"annotations": ANNOTATIONS | {"curated": "shifted.gtf"}}, r"shifted\.gtf .*genome\.fa.*genome build"),
         ({"splits": {"test": [1], "validation": ["chr1"]}}, "both test and validation"),
-        ({"splits": {"test": [22]}}, "no locus falls in the test split"),
+        ({"splits": {"test": [9]}}, "no locus falls in the test split"),
+        ({"splits": {"test": [1, "chr3 chr5"]}}, "splits.test names 'chr3 chr5'"),
+        ({"rbp_peaks": ["eclip/*.gz", "far_peak.bed"]}, r"far_peak\.bed, line 1.*genome\.fa.*genome builds"),
+        ({"rbp_peaks": "empty.bed"}, "rbp_count has no peak"),
         ({"rbp_peaks": "one_peak.bed"}, "rbp_count covers nothing"),
     ],
 )
@@ -44,6 +47,8 @@ def test_a_bad_experiment_is_refused_before_any_long_work(edited, metasplice, tm
     (folder / "lost.tsv").write_text("sample\ttissue\tpath\na\tliver\tabsent.tab\n")
     (folder / "one_exon.gtf").write_text('chr1\tx\texon\t1\t9\t.\t+\t.\tgene_id "g"; transcript_id "t";\n')
     (folder / "one_peak.bed").write_text("chr1\t0\t5\n")
+    (folder / "far_peak.bed").write_text("chr1\t900000000\t900000050\n")
+    (folder / "empty.bed").touch()
     curated = gzip.decompress((folder / "curated.gtf.gz").read_bytes()).decode()
     (folder / "shifted.gtf").write_text(re.sub(r"(?<=\t)\d+(?=\t)", lambda number: str(int(number[0]) + 1), curated))
     assert re.match(f"error: .*{message}", metasplice("run", experiment, "--out", tmp_path / "out"))

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from metasplice.training.checkpoint import Checkpoint
+from metasplice.workflow.datasets import open_dataset
 from metasplice.workflow.local import run_experiment
 from metasplice.workflow.results import claim
 
@@ -65,6 +66,15 @@ def test_a_rerun_does_only_what_a_change_touches(rerun, tmp_path):
     tracks = tmp_path / "inputs" / "tracks"
     shutil.copy(tracks / "dnase_1.bw", tracks / "atac_1.bw")
     assert rerun(**settings) == {"store/channels/mine", "check", "report"}
+
+
+def test_a_runs_dataset_follows_its_latest_splits_channels_and_shards(rerun, tmp_path):
+    junctions = {"path": "junctions/samples.tsv", "as_input": False}
+    rerun(shards=1, tracks=None, junctions=junctions, splits={"test": ["chr2"]}, **QUICK)
+    dataset = open_dataset(tmp_path / "out")
+    assert {dataset.store.loci[index].chrom for index in dataset.loci} == {"chr1", "chr3", "chr4"}
+    assert dataset.channels == list(Checkpoint.load(tmp_path / "out" / "models" / "m2c").channels) == ["rbp_count"]
+    assert {path.name for path in (tmp_path / "out" / "store" / "channels").iterdir()} == {"junctions", "rbp_count"}
 
 
 def test_a_damaged_result_is_made_again_and_a_users_file_in_it_is_kept(rerun, tmp_path):
