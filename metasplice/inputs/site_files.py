@@ -52,6 +52,11 @@ def read_site_file(path: Path) -> pl.DataFrame | None:
     except pl.exceptions.PolarsError as error:
         reason = str(error).splitlines()[0]
         raise ValueError(f"{path} cannot be read as a table with {', '.join(SITE_KEY)}: {reason}") from error
+    except OSError as error:
+        if error.errno or isinstance(error, FileNotFoundError):
+            raise
+        # Polars reports a damaged gzip stream with no errno and no file name.
+        raise ValueError(f"{path} is cut off or damaged ({error}); write or fetch it again") from error
 
 
 def _read_text(path: Path, header: Header) -> tuple[pl.DataFrame, str, pl.Series]:

@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 
 from metasplice.inputs.annotation import read_gene_spans, read_sites
@@ -54,3 +56,12 @@ def test_a_header_alone_is_refused(tmp_path, name):
     (tmp_path / name).write_text(CLEAN.splitlines()[0])
     with pytest.raises(ValueError, match=name):
         read_sites(tmp_path / name)
+
+
+@pytest.mark.parametrize("rows", [1, 50_000])
+@pytest.mark.parametrize("lost_bytes", [4, 20])
+def test_a_table_that_is_cut_off_is_named(tmp_path, rows, lost_bytes):
+    text = CLEAN + "".join(f"1\t{row + 1}\t+\tdonor\tG\n" for row in range(rows))
+    (tmp_path / "sites.tsv.gz").write_bytes(gzip.compress(text.encode())[:-lost_bytes])
+    with pytest.raises(ValueError, match=r"sites\.tsv\.gz.* cut off"):
+        read_sites(tmp_path / "sites.tsv.gz")
