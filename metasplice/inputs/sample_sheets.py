@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from metasplice.inputs.delimited import find_header, read_rows
 
+_MISSING = ("", "NA", "#N/A")  # as R and spreadsheets write an empty cell
 _SHEET = {"sample": ["sample"], "tissue": ["tissue"], "path": ["path"]}
 
 
@@ -42,7 +43,11 @@ def read_tissues(path: Path, *, by_rail_id: bool = False) -> dict[str, str]:
     """Each sample's tissue, from GTEx's or recount3's attributes, or from `sample` and `tissue` columns."""
     needed = {"sample": ["rail_id", "sample"] if by_rail_id else ["sampid", "sample"], "tissue": ["smtsd", "tissue"]}
     tissues: dict[str, str] = {}
-    rows = [(line, cells["sample"], cells["tissue"]) for line, cells in read_rows(path, needed) if all(cells.values())]
+    rows = [
+        (line, cells["sample"], cells["tissue"])
+        for line, cells in read_rows(path, needed)
+        if cells["sample"] and cells["tissue"] not in _MISSING
+    ]
     for line, sample, tissue in rows:
         if tissues.setdefault(sample, tissue) != tissue:
             raise ValueError(f"{path}, line {line}: {sample!r} is in {tissue!r} and {tissues[sample]!r}; keep one")
@@ -56,7 +61,8 @@ def _check_spellings(path: Path, tissues: list[tuple[int, str]]) -> None:
     """`Liver` beside `liver` would split one tissue's reads in two."""
     spellings: dict[str, str] = {}
     for line, tissue in tissues:
-        # Signs stay, since CD4+ is not CD4-.
-        words = re.findall(r"[^\W_]+|[+-]", unicodedata.normalize("NFKC", tissue).casefold())
+        # Signs stay, since CD4+ is not CD4-. Every kind of dash is the same sign.
+        plain = re.sub("[\u2010-\u2015\u2212]", "-", unicodedata.normalize("NFKC", tissue).casefold())
+        words = re.findall(r"[^\W_]+|[+-]", plain)
         if (first := spellings.setdefault(" ".join(words), tissue)) != tissue:
             raise ValueError(f"{path}, line {line}: the tissue {tissue!r} is also spelled {first!r}; use one spelling")
