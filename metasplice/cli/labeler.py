@@ -72,7 +72,7 @@ def tiers(
     reads = None
     if junctions:
         reads = labeler.read_junctions(
-            junctions, attributes=attributes, annotations=annotations.values(), genome=fasta, min_reads=min_reads
+            junctions, attributes=attributes, annotations=annotations, genome=fasta, min_reads=min_reads
         )
     further = {name: labeler.read_evidence(path) for name, path in _by_name(evidence or []).items()}
     table = labeler.build_site_table(annotations, reads, evidence=further)
@@ -89,6 +89,9 @@ def tiers(
     labeler.write_table(table.sites.with_columns(pl.col("chrom").replace(table.contig_names), **weights, **usage), out)
     for name, count in table.summary["sites_by_tier"].items():
         typer.echo(f"{f'Tier {name}' if name.isdigit() else name.replace('_', ' ').capitalize():<13}{count:>11,} sites")
+    if unstranded := table.summary["dropped_junctions"].get("unknown_strand"):
+        hint = "" if genome else "; --genome would tell it from their motifs"
+        typer.echo(f"Junctions left out because their strand is unknown: {unstranded:,}{hint}")
     typer.echo(f"Wrote {', '.join(map(str, [out, *written]))}")
 
 

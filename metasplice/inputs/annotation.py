@@ -1,5 +1,6 @@
 """An annotation's splice sites and gene spans, from GTF, GFF3 or a site table."""
 
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from metasplice.inputs.site_files import DETAIL_COLUMNS, SITE_COLUMNS, check_sit
 STRANDS = pl.Series("strand", ["+", "-", None])
 SPLICE_TYPES = pl.Series("splice_type", ["acceptor", "donor"])
 
+_ENSEMBL_VERSION = re.compile(r"^(ENS[A-Z]*G\d+)\.\d+(_\d+)?")
 _SOURCES = {"manual": ("havana", "bestrefseq", "curated"), "automatic": ("ensembl", "gnomon", "stringtie")}
 
 
@@ -65,9 +67,19 @@ class Annotation:
         )
 
 
-def as_annotation(source: Annotation | pl.DataFrame) -> Annotation:
-    """Take a caller's own table of sites as an annotation, once it is seen to be one."""
+AnnotationLike = Annotation | pl.DataFrame | str | Path
+
+
+def as_annotation(source: AnnotationLike) -> Annotation:
+    """Read a path, or take a caller's own table of sites as an annotation once it is seen to be one."""
+    if isinstance(source, str | Path):
+        return read_annotation(source)
     return source if isinstance(source, Annotation) else Annotation.of_sites(check_sites(source, "the table, row"))
+
+
+def without_version(gene_id: str) -> str:
+    """ENSG1.4 gives ENSG1, and ENSG1.4_PAR_Y gives ENSG1_PAR_Y. Other ids stay whole: STRG.1 is not STRG.2."""
+    return _ENSEMBL_VERSION.sub(r"\1", gene_id)
 
 
 def read_annotation(path: str | Path) -> Annotation:

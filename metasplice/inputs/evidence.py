@@ -15,19 +15,24 @@ from metasplice.inputs.site_keys import Keys, SiteKeys
 def read_evidence(path: str | Path) -> Annotation | pl.DataFrame:
     """A file named .bed or .bed.gz gives intervals (chrom, start0, end0, strand), and any other is an annotation.
 
-    Each block of a BED12 line is an interval of its own, so that a peptide does not vouch for the intron it skips.
+    Each block of a line with 12 or more columns is an interval of its own, so that a peptide does not vouch for the
+    intron it skips.
     """
     path = Path(path)
     if not path.name.lower().endswith((".bed", ".bed.gz")):
         return read_annotation(path)
     bed = read_bed(path)
     with open_text(path) as text:
-        fields = pl.Series(text.read().split("\n")).gather(bed["line"] - 1).str.strip_chars().str.split("\t")
+        lines = pl.Series(text.read().encode(errors="replace").splitlines(), dtype=pl.Binary).cast(pl.String)
+    lines = lines.gather(bed["line"] - 1).str.strip_chars()
+    fields = lines.str.split("\t").zip_with(lines.str.contains("\t"), lines.str.extract_all(r"\S+"))
     sizes, offsets = (
         fields.list.get(column, null_on_oob=True).str.extract_all(r"\d+").cast(pl.List(pl.Int64), strict=False)
         for column in (10, 11)
     )
-    bed = bed.with_columns(size=sizes, offset=offsets, is_blocked=fields.list.len() == 12)
+    # Past column 6 a file may have columns of its own. Blocks show as a list of starts in column 12.
+    has_blocks = fields.list.get(11, null_on_oob=True).str.contains(r'^"?\d+(,\d+)+,?"?$').fill_null(False)
+    bed = bed.with_columns(size=sizes, offset=offsets, is_blocked=has_blocks)
     uneven = bed.filter("is_blocked", pl.col("size").list.len() != pl.col("offset").list.len())
     for line in uneven["line"].head(1):
         raise ValueError(

@@ -1,8 +1,9 @@
 """Junction reads by tissue, from a sample sheet or from one file in any of the supported formats."""
 
 import logging
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,10 +11,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from metasplice.inputs.annotation import STRANDS, Annotation, as_annotation, text_values
+from metasplice.inputs.annotation import STRANDS, AnnotationLike, as_annotation, text_values
 from metasplice.inputs.contigs import contig_key
 from metasplice.inputs.junction_sources import open_source
-from metasplice.inputs.site_keys import SiteKeys, among, distinct
+from metasplice.inputs.site_keys import Keys, SiteKeys, among, distinct, moved
 
 if TYPE_CHECKING:
     from metasplice.inputs.genome import Genome
@@ -22,6 +23,7 @@ log = logging.getLogger("metasplice")
 
 INTRON = ["chrom", "start0", "end0", "strand"]
 _MOST_READS = np.iinfo(np.uint32).max
+_SAMPLED, _CONVINCING, _TIMES_BETTER = 100_000, 50, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +47,8 @@ def read_junctions(
     *,
     attributes: str | Path | None = None,
     files: Sequence[str | Path] | None = None,
-    annotations: Iterable[Annotation | pl.DataFrame] = (),
-    genome: "Genome | None" = None,
+    annotations: AnnotationLike | Iterable[AnnotationLike] | Mapping[str, AnnotationLike] = (),
+    genome: "Genome | str | Path | None" = None,
     samples: Collection[str] | None = None,
     per_sample: bool = False,
     min_overhang: int = 12,
@@ -82,11 +84,17 @@ def read_junctions(
 
     motif_share = None
     if genome is not None:
-        from metasplice.inputs.motifs import check_motifs  # loads the FASTA reader, which most callers do not need
+        # This loads the FASTA reader, which most callers do not need.
+        from metasplice.inputs.motifs import as_genome, check_motifs
 
+        genome = as_genome(genome)
         if not any(genome.name(contig) for contig in contigs):
             raise ValueError(f"{source} and {genome.path} share no contig; check that they are of one species")
         motif_share = check_motifs(genome, table, str(source))
+    if isinstance(annotations, Mapping):
+        annotations = annotations.values()
+    elif isinstance(annotations, AnnotationLike):
+        annotations = [annotations]
     site_tables = [as_annotation(each).sites for each in annotations]
     table = _with_strands(table, site_tables, genome)
     unknown = table["strand"].null_count()
@@ -99,6 +107,31 @@ def read_junctions(
     table, tissue_reads = _merged(table, found["reads"])
     dropped = found["dropped"] | {"unknown_strand": unknown}
     return Junctions(table, opened.tissues, tissue_reads, opened.samples, dropped, motif_share)
+
+
+def check_against_sites(introns: tuple[Keys, Keys], annotated: Keys) -> int:
+    """How many introns have both ends on annotated sites.
+
+    If a change of coordinates or strand would put far more there, that is an error. It needs no genome to see.
+    """
+
+    def matched(step: int, start_shift: int, end_shift: int, swap: bool) -> int:
+        ends = zip(introns, (start_shift, end_shift), strict=True)
+        before, after = (among(moved(keys[::step], shift, swap), annotated) for keys, shift in ends)
+        return int((before & after).sum())
+
+    found, step = matched(1, 0, 0, False), len(introns[0]) // _SAMPLED + 1
+    if found * _TIMES_BETTER < len(introns[0]):
+        counts = {change: matched(step, *change) for change in product((0, -1, 1), (0, -1, 1), (False, True))}
+        best = max(counts, key=counts.__getitem__)
+        if counts[best] >= max(_CONVINCING, _TIMES_BETTER * counts[0, 0, False]):
+            from metasplice.inputs.motifs import describe_change
+
+            raise ValueError(
+                f"only {found:,} of {len(introns[0]):,} junctions join annotated sites; "
+                f"{describe_change(*best)} would make it {matched(1, *best):,}"
+            )
+    return found
 
 
 def _with_strands(table: pl.DataFrame, annotations: list[pl.DataFrame], genome: "Genome | None") -> pl.DataFrame:

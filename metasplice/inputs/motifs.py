@@ -1,5 +1,7 @@
 """The two bases at each end of an intron: they tell its strand, and whether its coordinates fit the genome."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -11,6 +13,18 @@ MIN_CANONICAL_SHARE = 0.8
 _FETCH_BASES = 1 << 16  # about one bgzip block, the least that a fetch can cost
 _SAMPLED, _ENOUGH, _TOO_FEW = 4000, 200, 20
 _SHIFTS = (0, -1, 1, -2, 2)
+
+
+def as_genome(genome: Genome | str | Path) -> Genome:
+    return genome if isinstance(genome, Genome) else Genome(Path(genome))
+
+
+def describe_change(start_shift: int, end_shift: int, swap_strand: bool) -> str:
+    """A change to every junction, as an error's remedy words it."""
+    changes = [
+        f"adding {shift} to each {side}" for side, shift in (("start", start_shift), ("end", end_shift)) if shift
+    ]
+    return " and ".join(changes + ["swapping the strands"] * swap_strand)
 
 
 def bases_from(genome: Genome, chroms: pl.Series, starts0: NDArray[np.int64], width: int) -> NDArray[np.uint8]:
@@ -82,9 +96,7 @@ def check_motifs(genome: Genome, introns: pl.DataFrame, source: str) -> float | 
     best = max(
         ((start, end, flip) for flip in (1, -1) for start in _SHIFTS for end in _SHIFTS), key=lambda x: share(*x)
     )
-    changes = [f"adding {shift} to each {side}" for side, shift in zip(("start", "end"), best, strict=False) if shift]
-    changes += ["swapping the strands"] * (best[2] < 0)
-    remedy = f"{' and '.join(changes)} would make it {share(*best):.0%}"
+    remedy = f"{describe_change(best[0], best[1], best[2] < 0)} would make it {share(*best):.0%}"
     if share(*best) < MIN_CANONICAL_SHARE:
         remedy = "no shift or change of strand helps, so check that both are of one genome build"
     raise ValueError(f"only {as_given:.0%} of the junctions in {source} have a splice motif in {genome.path}; {remedy}")

@@ -73,6 +73,11 @@ def on_one_axis(keys: Keys) -> tuple[Keys, NDArray[np.bool_]]:
     return keys >> 2 | minus << 61, (keys & 1) != minus
 
 
+def moved(keys: Keys, shift: int, swap_strand: bool) -> Keys:
+    """The sites `shift` bases on. On the other strand, the same end of an intron is the other type of site."""
+    return (keys + (shift << 2)) ^ (3 * swap_strand)
+
+
 def distinct(*keys: Keys) -> Keys:
     """Sorted. The inputs are mostly sorted runs already, which a stable sort only has to merge."""
     merged = np.sort(np.concatenate([np.empty(0, np.int64), *keys]), kind="stable")

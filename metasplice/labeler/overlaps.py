@@ -1,12 +1,13 @@
 """How annotations overlap, and how often the sites of each overlap have the canonical motif."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from metasplice.inputs.annotation import Annotation, as_annotation
+from metasplice.inputs.annotation import AnnotationLike, as_annotation
 from metasplice.inputs.site_keys import SiteKeys, among, contigs_not_shared, distinct
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def overlap_summary(
-    annotations: Mapping[str, Annotation | pl.DataFrame], genome: "Genome | None" = None
+    annotations: Mapping[str, AnnotationLike], genome: "Genome | str | Path | None" = None
 ) -> pl.DataFrame:
     """A row for each strand of each set of annotations, counting the sites that are in those and in no other.
 
@@ -36,9 +37,10 @@ def overlap_summary(
     is_donor = pl.col("splice_type") == "donor"
     counts = {"sites": pl.len(), "donors": is_donor.sum(), "acceptors": (~is_donor).sum()}
     if genome is not None:
-        from metasplice.inputs.motifs import has_gt_ag  # loads the FASTA reader, which most callers do not need
+        # This loads the FASTA reader, which most callers do not need.
+        from metasplice.inputs.motifs import as_genome, has_gt_ag
 
-        sites = sites.with_columns(gt_ag=has_gt_ag(genome, sites))
+        sites = sites.with_columns(gt_ag=has_gt_ag(as_genome(genome), sites))
         counts |= {"with_sequence": pl.col("gt_ag").count(), "gt_ag_share": pl.col("gt_ag").mean()}
     summary = sites.group_by("sources", "annotations", "strand").agg(**counts)
     return summary.sort(-pl.col("sources"), "annotations", "strand").drop("sources")

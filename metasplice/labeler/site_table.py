@@ -40,8 +40,9 @@ class SiteTable:
     contig_names: dict[str, str]
 
     def save(self, folder: str | Path) -> None:
-        """Write into an existing, empty folder. The manifest comes last, so half a table cannot be loaded."""
+        """Write into a new or empty folder. The manifest comes last, so half a table cannot be loaded."""
         folder = Path(folder)
+        folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
             raise FileExistsError(f"{folder} is not empty; give an empty folder")
         for name, table in {"sites": self.sites, "genes": self.genes, "junctions": self.junctions}.items():

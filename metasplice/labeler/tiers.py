@@ -3,29 +3,31 @@
 import logging
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from metasplice.inputs.annotation import Annotation, as_annotation
+from metasplice.inputs.annotation import Annotation, AnnotationLike, as_annotation
 from metasplice.inputs.contigs import contig_key
-from metasplice.inputs.evidence import covered
-from metasplice.inputs.junctions import Junctions
+from metasplice.inputs.evidence import covered, read_evidence
+from metasplice.inputs.junctions import Junctions, check_against_sites
 from metasplice.inputs.site_keys import Keys, SiteKeys, among, contigs_not_shared, distinct
 from metasplice.labeler.site_table import CURATED_ONLY, ROLES, SUPPORT_READS, SiteTable
 from metasplice.labeler.usage import Usage
 
 log = logging.getLogger("metasplice")
 
+_CODING = ("protein_coding", "mRNA")  # the second is RefSeq's word for a coding transcript
 _DETAILS = {"gene_biotype": pl.String, "transcript_biotype": pl.String, "curation": pl.String, "support_level": pl.Int8}
 
 
 def build_site_table(
-    annotations: Mapping[str, Annotation | pl.DataFrame],
+    annotations: Mapping[str, AnnotationLike],
     junctions: Junctions | None = None,
     *,
-    evidence: Mapping[str, Annotation | pl.DataFrame] | None = None,
+    evidence: Mapping[str, AnnotationLike] | None = None,
     min_usage_reads: int = 10,
     breadth_psi_percent: float = 1.0,
 ) -> SiteTable:
@@ -40,9 +42,13 @@ def build_site_table(
         raise ValueError(
             f"the annotations are {list(annotations)}; give canonical, and curated or comprehensive or both"
         )
-    extra = {f"in_{name}": each for name, each in (evidence or {}).items()}
+    extra = {
+        f"in_{name}": read_evidence(each) if isinstance(each, str | Path) else each
+        for name, each in (evidence or {}).items()
+    }
     intervals = {name: each for name, each in extra.items() if isinstance(each, pl.DataFrame) and "end0" in each}
-    named = {role: annotations[role] for role in roles} | extra
+    named: dict[str, AnnotationLike] = {role: annotations[role] for role in roles}
+    named |= extra
     sources = {name: as_annotation(each) for name, each in named.items() if name not in intervals}
     tables = {name: source.sites for name, source in sources.items()} | intervals
     tables |= {"junctions": junctions.table} if junctions else {}
@@ -72,13 +78,12 @@ def build_site_table(
     )
 
     annotated = distinct(*(members[role] for role in roles))
-    on_annotated_sites = among(introns[0], annotated) & among(introns[1], annotated)
     summary: dict[str, Any] = _count_sites(sites) | {
         "skipped_exon_pairs": {role: sources[role].skipped for role in roles},
         "contigs_not_shared": other_contigs,
         "junctions": len(junction_reads),
         "dropped_junctions": junctions.dropped if junctions else {},
-        "annotated_junction_share": float(on_annotated_sites.mean()) if junctions else None,
+        "annotated_junction_share": _annotated_share(junctions, introns, annotated) if junctions else None,
         "junction_motif_share": junctions.motif_share if junctions else None,
         "samples": junctions.samples if junctions else {},
     }
@@ -114,6 +119,12 @@ def split_tier2(table: SiteTable, by: str, *, read_steps: Sequence[int] = (1, SU
     return sites.with_columns(group=pl.Series([*names, f"{starts[-1]}+"]).gather(steps))
 
 
+def _annotated_share(junctions: Junctions, introns: tuple[Keys, Keys], annotated: Keys) -> float:
+    """Junctions that were dropped for want of a strand count as unannotated, or dropping them would raise the share."""
+    matched = check_against_sites(introns, annotated)
+    return matched / (junctions.table.height + junctions.dropped.get("unknown_strand", 0))
+
+
 def _tier() -> pl.Expr:
     canonical, curated, comprehensive = map(pl.col, ROLES)
     alternative = pl.when(curated & comprehensive).then(1).when(comprehensive).then(2).when(curated).then(CURATED_ONLY)
@@ -126,12 +137,8 @@ def _details(keys: Keys, coder: SiteKeys, rows: pl.DataFrame) -> dict[str, pl.Se
     def best(name: str) -> pl.Expr:
         if not name.endswith("biotype"):
             return pl.col(name).min()
-        return (
-            pl.when((pl.col(name) == "protein_coding").any())
-            .then(pl.lit("protein_coding"))
-            .otherwise(pl.col(name).cast(pl.String).min())
-            .alias(name)
-        )
+        coding = (pl.when((pl.col(name) == word).any()).then(pl.lit(word)) for word in _CODING)
+        return pl.coalesce(*coding, pl.col(name).cast(pl.String).min()).alias(name)
 
     given = [name for name in _DETAILS if rows[name].null_count() < rows.height]
     found = rows.select(*given, key=coder.of_sites(rows)).group_by("key").agg(map(best, given))

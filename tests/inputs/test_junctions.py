@@ -61,7 +61,9 @@ def test_one_intron_in_every_format_gives_the_same_two_sites(save, name, pack):
 
 @pytest.mark.parametrize("name", ["GTEx v8", "GTEx v10", "LeafCutter ratios", "Snaptron file"])
 def test_attributes_sum_a_matrixs_samples_by_tissue(save, name):
-    attributes = save("SAMPID\trail_id\tSMTSD\nc\t3\tLiver\nb\t2\tBrain\na\t1\tLiver\nd\t4\t\n", "attributes.tsv")
+    attributes = save(
+        "SAMPID\trail_id\tSMTSD\nc\t3\tLiver\nb\t2\tBrain\na\t1\tLiver\nd\t4\t\ne\t5\tNA\n", "attributes.tsv"
+    )
     source = save(ONE_INTRON[name])
     junctions = read_junctions(source, attributes=attributes, annotations=[ANNOTATION])
     assert (junctions.tissues, junctions.tissue_reads.tolist()) == (("Brain", "Liver"), [[8, 22]])
@@ -121,6 +123,13 @@ def test_an_unknown_strand_comes_from_the_annotation_then_the_motif(save):
     assert junctions.dropped["unknown_strand"] == 1
 
 
+def test_annotations_and_the_genome_may_be_given_in_any_form(save):
+    source, sites = save(star(3, 8, strand=0)), save("chrom,position,strand,splice_type\n1,9,-,donor\n", "sites.csv")
+    for annotations in (sites, str(sites), [sites], {"canonical": sites}):
+        assert read_junctions(source, annotations=annotations).table["strand"].item() == "-"
+    assert read_junctions(source, genome=str(save(">1\nCCGTCCAGCC", "genome.fa"))).table["strand"].item() == "+"
+
+
 @pytest.mark.parametrize(
     ("start", "end", "strand", "message"),
     [
@@ -162,6 +171,10 @@ def test_a_low_motif_share_says_what_would_mend_it(save, start, end, strand, mes
         (SHEET + "d\tLiver\ta.tab", "line 5: the path 'a.tab' is also on line 2"),
         (SHEET + "d\t\td.tab", "line 5: the tissue is empty"),
         (SHEET + "d\tliver\td.tab", "line 5: the tissue 'liver' is also spelled 'Liver'"),
+        *(
+            (SHEET + f"d\tA - B\td\ne\tA {dash} B\te", "line 6: .* is also spelled")
+            for dash in "\u2011\u2013\u2014\u2212"
+        ),
         ((SHEET + "d\tCôlon\td.tab").encode("cp1252"), "line 5: .* is not UTF-8"),
         (SHEET.replace("\t", ","), "line 3: it has more cells than the header"),
     ],

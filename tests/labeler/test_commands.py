@@ -64,6 +64,12 @@ def test_browser_files_mark_each_sites_own_base(option, chrom, length):
         assert [start0 for start0, _, _ in weight.intervals(chrom)] == [19, 28]
 
 
+def test_tiers_says_how_many_junctions_had_no_strand_and_shows_unannotated_sites():
+    Path("s.junc").write_text("1\t2\t12\t.\t30\t+\n1\t7\t10\t.\t5\t.\n")
+    assert "strand is unknown: 1; --genome" in run(f"{TIERS} --bed t.bed")
+    assert Path("t.bed").read_text().splitlines()[1].split("\t")[3] == "donor_unannotated"
+
+
 def test_overlaps_gives_the_motif_share_of_each_strand():
     assert "a & b" in run("overlaps a.gtf b.gtf --genome g.fa --out o.tsv")
     rows = pl.read_csv("o.tsv", separator="\t").select("annotations", "strand", "sites", "gt_ag_share").rows()

@@ -34,9 +34,9 @@ def test_a_saved_table_loads_alike_and_saves_to_the_same_bytes(table, tmp_path_f
 def test_a_table_without_junctions_loads_without_them(tmp_path):
     site = naive.frame([("1", 5, "+", "donor")])
     table = build_site_table({"canonical": site, "curated": site})
-    table.save(tmp_path)
-    assert_same(SiteTable.load(tmp_path), table)
-    assert SiteTable.load(tmp_path).junctions is None
+    table.save(tmp_path / "new")
+    assert_same(SiteTable.load(tmp_path / "new"), table)
+    assert SiteTable.load(tmp_path / "new").junctions is None
 
 
 def test_a_table_stored_in_format_1_still_opens(table):

@@ -4,7 +4,15 @@ import polars as pl
 import pytest
 from hypothesis import given
 
-from metasplice.labeler import ROLES, build_site_table, overlap_summary, read_annotation, read_evidence, split_tier2
+from metasplice.labeler import (
+    ROLES,
+    build_site_table,
+    overlap_summary,
+    read_annotation,
+    read_evidence,
+    read_junctions,
+    split_tier2,
+)
 from tests.labeler import naive
 
 
@@ -69,14 +77,62 @@ def test_evidence_marks_the_sites_that_it_lists_or_covers(tmp_path):
     assert sites.filter("in_long_reads").select("position", "tier").rows() == [(20, 0), (99, None)]
 
 
+@pytest.mark.parametrize(
+    ("ending", "separator", "newline", "positions"),
+    [
+        ("2 5,6, 0,24,", "\t", "\n", [50, 70]),
+        ("2 5,6 0,24 P04637 SEQENCE unique", "\t", "\r\n", [50, 70]),
+        ("2 5,6 0,24", " ", "\r", [50, 70]),
+        ("1 30 0", "\t", "\n", [50, 60, 70]),
+        ("0.5 3.25 note", "\t", "\n", [50, 60, 70]),
+    ],
+    ids=["BED12", "further columns", "spaces", "one block", "other columns"],
+)
+def test_evidence_does_not_cover_the_gap_between_its_blocks(tmp_path, ending, separator, newline, positions):
+    line = f"chr1 45 75 café 0 + 45 75 0 {ending}".replace(" ", separator)
+    (tmp_path / "a.bed").write_bytes(newline.join(["# peptides", line, ""]).encode("cp1252"))
+    annotations = dict.fromkeys(ROLES[:2], donors(50, 60, 70, 80))
+    sites = build_site_table(annotations, evidence={"peptides": tmp_path / "a.bed"}).sites
+    assert sites.filter("in_peptides")["position"].to_list() == positions
+
+
+def test_junctions_dropped_for_their_strand_do_not_raise_the_annotated_share(tmp_path):
+    annotation = naive.frame(naive.intron_sites("1", 10, 20, "+"))
+    (tmp_path / "a.junc").write_text("".join(f"1\t{at}\t{at + 10}\t.\t5\t.\n" for at in (10, 30, 50, 70)))
+    junctions = read_junctions(tmp_path / "a.junc", annotations=annotation)
+    assert build_site_table(dict.fromkeys(ROLES[:2], annotation), junctions).summary["annotated_junction_share"] == 0.25
+
+
+@pytest.mark.parametrize("strand", "+-")
+@pytest.mark.parametrize(
+    ("start", "end", "swap", "message"),
+    [
+        (1, 0, False, "adding -1 to each start would make it 60"),
+        (0, -1, False, "; adding 1 to each end would"),
+        (0, 0, True, "only 0 of 60 junctions join annotated sites; swapping the strands would"),
+    ],
+)
+def test_misplaced_junctions_are_refused_without_a_genome(scratch, strand, start, end, swap, message):
+    starts0 = range(100, 6100, 100)
+    annotation = naive.frame([site for at in starts0 for site in naive.intron_sites("1", at, at + 50, strand)])
+    annotations, given = dict.fromkeys(ROLES[:2], annotation), "+-"[(strand == "-") != swap]
+    misplaced = naive.as_junctions({("1", at + start, at + 50 + end, given): [5] for at in starts0}, scratch)
+    with pytest.raises(ValueError, match=message):
+        build_site_table(annotations, misplaced)
+    novel = naive.as_junctions({("1", at + 9, at + 50, given): [5] for at in starts0}, scratch)
+    assert build_site_table(annotations, novel).summary["annotated_junction_share"] == 0
+
+
 def test_tier_2_splits_by_the_best_of_a_sites_transcripts(table):
     comprehensive = donors(20, 20, 30).with_columns(
         gene_biotype=pl.Series(["lncRNA", "protein_coding", "lncRNA"]),
+        transcript_biotype=pl.Series(["lnc_RNA", "mRNA", None]),
         curation=pl.Series(["automatic", "manual", None]),
         support_level=pl.Series([5, 2, None]),
     )
     built = build_site_table({"canonical": donors(10), "curated": donors(10), "comprehensive": comprehensive})
     assert split_tier2(built, "gene_biotype")["group"].to_list() == ["protein_coding", "lncRNA"]
+    assert split_tier2(built, "transcript_biotype")["group"].to_list() == ["mRNA", "unknown"]
     assert split_tier2(built, "curation")["group"].to_list() == ["manual", "unknown"]
     assert split_tier2(built, "support_level")["group"].to_list() == ["2", "unknown"]
     assert split_tier2(table, "reads")["group"].to_list() == ["10-99", "3-9", "0", "0"]
