@@ -1,6 +1,6 @@
 """Per-position labels and weights for any window, drawn from the sparse site table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Literal
 
@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from metasplice.inputs.annotation import AnnotationLike, as_annotation, without_version
 from metasplice.inputs.contigs import contig_key
 from metasplice.labeler import _core
 from metasplice.labeler.site_table import CURATED_ONLY, ROLES, SUPPORT_READS, SiteTable
+from metasplice.labeler.tiers import build_site_table
 from metasplice.labeler.tissues import ACTIVE, UNDECIDED, TissueRules, tissue_states
 from metasplice.labeler.weights import Weighting, as_weighting
 
@@ -31,11 +33,12 @@ class SiteIndex:
     `labels` is a role, a source of evidence or "junctions" (sites with `support_reads`), or several for their union.
     Canonical sites are labels under any role. With a `tissue`, only the sites active there are labels, and the
     undecided ones are ignored. An ignored base is "neither" with weight 0. `sites` lists both kinds.
+    One annotation may stand in for the site table, and all its sites are then Tier 0.
     """
 
     def __init__(
         self,
-        table: SiteTable,
+        table: SiteTable | AnnotationLike,
         labels: str | Iterable[str] = "comprehensive",
         weighting: str | Weighting = "tier",
         *,
@@ -43,6 +46,8 @@ class SiteIndex:
         tissue_rules: TissueRules | None = None,
         support_reads: int = SUPPORT_READS,
     ) -> None:
+        if not isinstance(table, SiteTable):
+            table = build_site_table(dict.fromkeys(("canonical", "comprehensive"), as_annotation(table)))
         names = [labels] if isinstance(labels, str) else list(labels)
         labelled = _is_label(table, names, support_reads)
         ignored = (pl.col("tier") == CURATED_ONLY) & ("comprehensive" in names)
@@ -91,10 +96,15 @@ class SiteIndex:
         return self.window(chrom, start0, end0, strand, direction)
 
     def span(self, gene_id: str) -> Span:
-        """(chrom, start0, end0, strand) of a gene's exons, in all the annotations that use its id."""
-        if span := self._spans.get(gene_id):
+        """(chrom, start0, end0, strand) of a gene's exons, in all the annotations that use its id.
+
+        An Ensembl id that no annotation spells in just this way stands for the gene in all its versions.
+        """
+        known = gene_id in self._spans
+        spans, key = (self._spans, gene_id) if known else (self._versionless_spans, without_version(str(gene_id)))
+        if span := spans.get(key):
             return span
-        if gene_id in self._spans:
+        if key in spans:
             raise ValueError(
                 f"the gene {gene_id!r} is on several contigs or strands; use window() with one of its spans"
             )
@@ -102,12 +112,20 @@ class SiteIndex:
 
     @cached_property
     def _spans(self) -> dict[str, Span | None]:
+        return self._spans_by(str)
+
+    @cached_property
+    def _versionless_spans(self) -> dict[str, Span | None]:
+        return self._spans_by(without_version)
+
+    def _spans_by(self, key_of: Callable[[str], str]) -> dict[str, Span | None]:
         """None for an id in several places. No Polars query runs here: in a forked worker it could deadlock."""
         spans: dict[str, Span | None] = {}
         for chrom, start0, end0, strand, gene_id in zip(*(column.to_list() for column in self._genes), strict=True):
-            known = spans.setdefault(gene_id, (chrom, start0, end0, strand))
+            key = key_of(gene_id)
+            known = spans.setdefault(key, (chrom, start0, end0, strand))
             agrees = known is not None and (known[0], known[3]) == (chrom, strand)
-            spans[gene_id] = (chrom, min(start0, known[1]), max(end0, known[2]), strand) if known and agrees else None
+            spans[key] = (chrom, min(start0, known[1]), max(end0, known[2]), strand) if known and agrees else None
         return spans
 
     def _place(

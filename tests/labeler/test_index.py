@@ -2,6 +2,7 @@ import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,7 @@ from metasplice.labeler import (
     build_site_table,
     build_splice_labels,
     read_annotation,
+    read_sites,
 )
 from tests.labeler import naive
 
@@ -82,9 +84,43 @@ def test_gene_labels_are_the_union_over_its_transcripts(annotation, start, lengt
 def test_a_gene_with_no_sites_is_an_error_unless_allowed():
     sites = naive.frame([("1", 2, "+", "donor", "ENSG1.4")]).rename({"splice_type": "site_type"})
     with pytest.raises(ValueError, match=r"ids look like 'ENSG1\.4'"):
-        build_splice_labels("ENSG1", 1, 3, sites)
-    assert build_splice_labels("ENSG1", 1, 3, sites, allow_missing=True).tolist() == [2, 2, 2]
+        build_splice_labels("ENSG2", 1, 3, sites)
+    assert build_splice_labels("ENSG2", 1, 3, sites, allow_missing=True).tolist() == [2, 2, 2]
     assert build_splice_labels("ENSG1.4", 1, 3, sites).tolist() == [2, 0, 2]
+
+
+@pytest.mark.parametrize(
+    ("asked", "position"),
+    [("ENSG1", 2), ("ENSG1.3", 2), ("ENSG12.7", 3), ("ENSG1_PAR_Y", 4), ("STRG.1", 5), ("STRG", 0), ("STRG.2", 0)],
+)
+def test_only_ensembl_ids_match_whatever_their_version(asked, position):
+    ids = ["ENSG1.4", "ENSG12", "ENSG1.4_PAR_Y", "STRG.1"]
+    sites = naive.frame([("1", at, "+", "donor", gene) for at, gene in enumerate(ids, 2)])
+    labels = build_splice_labels(asked, 1, 6, sites, allow_missing=True)
+    assert labels.tolist() == [DONOR if at == position else NEITHER for at in range(1, 7)]
+    if position:
+        assert SiteIndex(sites).span(asked) == ("1", position - 1, position, "+")
+        assert build_splice_labels(asked, 50, 1, sites).tolist() == [NEITHER]
+    else:
+        with pytest.raises(ValueError, match="no gene has the id"):
+            SiteIndex(sites).span(asked)
+
+
+def test_a_table_read_from_text_may_have_numbers_for_ids():
+    sites = pl.read_csv(b"position,splice_type,gene_id\n2,donor,7157\n3,acceptor,71\n")
+    assert build_splice_labels("7157", 1, 3, sites).tolist() == [2, 0, 2]
+    with pytest.raises(ValueError, match="no column splice_type"):
+        build_splice_labels("7157", 1, 3, sites.drop("splice_type"))
+    with pytest.raises(ValueError, match="is 'Donor'; it must be"):
+        build_splice_labels("7157", 1, 3, sites.with_columns(pl.col("splice_type").str.to_titlecase()))
+
+
+@pytest.mark.parametrize("given", [str, Path, read_sites, read_annotation])
+def test_one_annotation_in_any_form_makes_an_index(tmp_path, given):
+    path = tmp_path / "a.gtf"
+    path.write_text("\n".join(naive.gtf_lines([naive.Transcript("chr1", "+", "G", "a", [(1, 2), (5, 6)])])))
+    labels, weights = SiteIndex(given(path)).window("1", 0, 6, "+")
+    assert (labels.tolist(), weights.tolist()) == ([2, 0, 2, 2, 1, 2], [1] * 6)
 
 
 def test_a_gene_spans_its_exons_in_every_annotation(tmp_path):
