@@ -8,6 +8,7 @@ import typer
 
 from metasplice.storage import check_destination
 
+ExperimentFile = Annotated[Path, typer.Argument(help="The experiment's YAML file.")]
 Out = Annotated[Path, typer.Option(help="A new or empty folder, or that of an earlier run to bring up to date.")]
 
 
@@ -18,15 +19,23 @@ class Device(StrEnum):
 
 
 def register(app: typer.Typer) -> None:
-    for command in (run, demo, predict):
+    for command in (run, check, demo, predict):
         app.command()(command)
 
 
-def run(experiment: Annotated[Path, typer.Argument(help="The experiment's YAML file.")], out: Out) -> None:
+def run(experiment: ExperimentFile, out: Out) -> None:
     """Label sites, score the base model, train each model and write the report."""
     from metasplice.workflow.local import run_experiment
 
     typer.echo(f"The report is {run_experiment(experiment, out)}")
+
+
+def check(experiment: ExperimentFile) -> None:
+    """Say whether an experiment's inputs belong together, without any long work."""
+    from metasplice.workflow.local import check_experiment
+
+    for title, facts in check_experiment(experiment).items():
+        typer.echo("\n  ".join([title, *(f"{name}: {value}" for name, value in facts.items())]))
 
 
 def demo(out: Out = Path("demo"), seed: Annotated[int, typer.Option(min=0, help="Of the simulation.")] = 0) -> None:

@@ -72,3 +72,9 @@ def test_annotations_are_named_for_their_projects(edited):
     files = {"canonical": "MANE.v1.3.refseq.gff", "curated": "gencode/Homo.112.gtf", "comprehensive": "gencode.v47.gtf"}
     names = read_experiment(edited(annotations=files, annotation_names=None)).names()
     assert names == {"canonical": "MANE", "curated": "Curated", "comprehensive": "GENCODE"}
+
+
+def test_check_gives_the_facts_of_good_inputs_and_the_error_of_bad_ones(edited, metasplice, capsys):
+    assert metasplice("check", edited()) is None
+    assert "Test loci\n  Contigs: chr1, chr3\n" in capsys.readouterr().out
+    assert "no locus falls in the test split" in metasplice("check", edited(splits={"test": [9]}))
