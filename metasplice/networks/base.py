@@ -11,16 +11,18 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import leaky_relu_
+from torch.nn.functional import leaky_relu_, pad
 
-from metasplice.networks.convolution import Convolution
+from metasplice.networks.convolution import Convolution, SpectralConvolution
 from metasplice.networks.devices import half_precision
 from metasplice.networks.openspliceai import CLASSES, GROUP_SHAPES, LEAKY_SLOPE, UNITS_PER_GROUP, WIDTH, OpenSpliceAI
 from metasplice.networks.tiling import even_tiles, scan, standard_tiles
 
 #: A tile goes through the whole network, and pays for its context once. A chunk of it goes through one convolution.
 _TILE = {"cpu": 200_000, "cuda": 4_000_000}
-_CHUNK = {"cpu": 1 << 14, "cuda": 400 << 12}
+_CHUNK = {"cpu": 10_240, "cuda": 400 << 12}
+#: In float32 on a CPU, kernels this long are faster through a transform.
+_SPECTRAL_KERNEL = 21
 _OUR_ORDER = [CLASSES.index(name) for name in ("donor", "acceptor", "neither")]
 
 
@@ -36,12 +38,18 @@ class _Unit:
         self.scale, self.shift = affine("batchnorm1")
         scale, shift = affine("batchnorm2")
         folded = weights[f"{name}.conv1.weight"] * scale[:, None, None], weights[f"{name}.conv1.bias"] * scale + shift
-        self.first = Convolution(*folded, dilation, dtype)
-        self.second = Convolution(weights[f"{name}.conv2.weight"], weights[f"{name}.conv2.bias"], dilation, dtype)
+        pairs = folded, (weights[f"{name}.conv2.weight"], weights[f"{name}.conv2.bias"])
+        spectral = scale.is_cpu and dtype == torch.float32 and folded[0].shape[2] >= _SPECTRAL_KERNEL
+        #: A dilated convolution is a plain one over each of `dilation` interleaved phases.
+        self.phases = dilation if spectral else 1
+        self.first, self.second = (
+            SpectralConvolution(*pair) if spectral else Convolution(*pair, dilation, dtype) for pair in pairs
+        )
 
-    def __call__(self, hidden: Tensor) -> Tensor:
-        """[L, width] to [L - 2 * reach, width]."""
-        reach, chunk = self.first.reach, _CHUNK[hidden.device.type]
+    def __call__(self, phases: Tensor) -> Tensor:
+        """[phases, L, width] to [phases, L - 2 * reach, width]. They run end to end, and the seams are skipped."""
+        count, length, _ = phases.shape
+        reach, chunk, hidden = self.first.reach, _CHUNK[phases.device.type], phases.flatten(0, 1).contiguous()
         inner = hidden.new_empty(len(hidden) - reach, WIDTH, dtype=self.dtype)
         for start, end in standard_tiles(len(inner), chunk):
             active = inner.new_empty(end + reach - start, WIDTH)
@@ -51,7 +59,17 @@ class _Unit:
         for start, end in standard_tiles(len(result), chunk):
             change = self.second(inner[start : end + reach])
             torch.add(hidden[start + reach : end + reach], change, out=result[start:end])
-        return result
+        return result.as_strided((count, length - 2 * reach, WIDTH), (length * WIDTH, WIDTH, 1))
+
+
+def _through(group: list[_Unit], hidden: Tensor) -> Tensor:
+    """[L, width] through one group of units."""
+    spare = -len(hidden) % group[0].phases
+    phases = (pad(hidden, (0, 0, 0, spare)) if spare else hidden).unflatten(0, (-1, group[0].phases)).transpose(0, 1)
+    for unit in group:
+        phases = unit(phases)
+    hidden = phases.transpose(0, 1).flatten(0, 1)
+    return hidden[: len(hidden) - spare]
 
 
 class _Member:
@@ -86,8 +104,7 @@ class _Member:
         hidden = self.embedding.index_select(0, codes)
         logits = (self.base_logits + self.bias).index_select(0, codes.narrow(0, self.context // 2, length))
         for units, readout in self.groups:
-            for unit in units:
-                hidden = unit(hidden)
+            hidden = _through(units, hidden)
             logits.addmm_(hidden.narrow(0, (len(hidden) - length) // 2, length), readout)
         return logits.T.softmax(0).T
 

@@ -46,10 +46,10 @@ def test_tile_size_changes_nothing(tile):
 
 
 def test_chunk_size_changes_nothing(monkeypatch):
-    model = BaseModel([random_network(2, 0)], CPU)
-    (whole,) = model.score([bases(1000)])
+    model = BaseModel([random_network(3, 0)], CPU)
+    (whole,) = model.score([bases(2601)])
     monkeypatch.setattr("metasplice.networks.base._CHUNK", {"cpu": 100})
-    np.testing.assert_allclose(*model.score([bases(1000)]), whole, atol=1e-6)
+    np.testing.assert_allclose(*model.score([bases(2601)]), whole, atol=1e-6)
 
 
 def test_sequences_packed_end_to_end_as_for_a_gpu_score_the_same(monkeypatch):

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from metasplice.networks.convolution import Convolution
+from metasplice.networks.convolution import Convolution, SpectralConvolution
 from metasplice.networks.openspliceai import GROUP_SHAPES
 
 
@@ -16,3 +16,12 @@ def test_each_arrangement_equals_conv1d(monkeypatch, device, at_once, kernel, di
     for length in (1, 399, 400):
         rows = torch.randn(length + convolution.reach, 8, device=device, dtype=torch.float64)
         torch.testing.assert_close(convolution(rows), plain(rows.T).T)
+
+
+@pytest.mark.parametrize("kernel", [3, 21, 41])
+def test_the_spectral_convolution_equals_conv1d(kernel):
+    torch.manual_seed(0)
+    plain = torch.nn.Conv1d(8, 8, kernel, dtype=torch.float64).requires_grad_(False)
+    for length in (1, 399, 400):
+        rows = torch.randn(length + kernel - 1, 8, dtype=torch.float64)
+        torch.testing.assert_close(SpectralConvolution(plain.weight, plain.bias)(rows), plain(rows.T).T)
