@@ -25,5 +25,5 @@ lint: $(INSTALLED)
 	.venv/bin/python -m pip install --quiet uv
 
 $(INSTALLED): pyproject.toml labeler_rs/Cargo.toml labeler_rs/Cargo.lock $(shell find labeler_rs/src -name '*.rs') | .venv/bin/uv
-	.venv/bin/uv pip install --quiet --python .venv --reinstall-package metasplice --editable '.[dev]'
+	.venv/bin/uv pip install --quiet --compile-bytecode --python .venv --reinstall-package metasplice --editable '.[dev]'
 	touch $@

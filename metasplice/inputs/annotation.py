@@ -1,12 +1,12 @@
 """An annotation's splice sites and gene spans, from GTF, GFF3 or a site table."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,10 @@ from metasplice.inputs.site_files import DETAIL_COLUMNS, SITE_COLUMNS, check_sit
 STRANDS = pl.Series("strand", ["+", "-", None])
 SPLICE_TYPES = pl.Series("splice_type", ["acceptor", "donor"])
 
+Part = TypeVar("Part")
+
+#: With fewer, starting threads or a Polars scan takes longer than the work itself.
+_FEW_ROWS = 20_000
 _ENSEMBL_VERSION = re.compile(r"^(ENS[A-Z]*G\d+)\.\d+(_\d+)?")
 _SOURCES = {"manual": ("havana", "bestrefseq", "curated"), "automatic": ("ensembl", "gnomon", "stringtie")}
 
@@ -106,7 +110,16 @@ def read_gene_spans(path: str | Path) -> pl.DataFrame:
 
 def text_values(lines: bytes) -> pl.Series:
     """Strings that the Rust core sent as lines. An empty one is null."""
+    if len(lines) < 16 * _FEW_ROWS:
+        return pl.Series([line or None for line in lines.decode().split("\n")[:-1]], dtype=pl.String)
     return pl.read_lines(lines).to_series().replace("", None)
+
+
+def _each(function: Callable[[str], Part], names: Iterable[str], rows: int) -> list[Part]:
+    if rows < _FEW_ROWS:
+        return list(map(function, names))
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(function, names))
 
 
 def _read_features(path: Path) -> Annotation:
@@ -126,8 +139,7 @@ def _transcripts(text: dict[str, tuple[bytes, NDArray[np.uint32]]], spans: dict[
         meaning, dtype = _DETAILS[name]
         return pl.Series(name, map(meaning, lines.decode().split("\n")), dtype).gather(codes)
 
-    with ThreadPoolExecutor() as pool:
-        table = pl.DataFrame([*pool.map(column, text), STRANDS.gather(spans["strand"])])
+    table = pl.DataFrame([*_each(column, text, len(spans["strand"])), STRANDS.gather(spans["strand"])])
     bounds = {name: spans[name] for name in ("start0", "end0")}
     return table.with_columns(curation=pl.coalesce("level", "source"), **bounds).drop("level", "source")
 
@@ -147,7 +159,6 @@ def _site_rows(transcripts: pl.DataFrame, sites: dict[str, NDArray[Any]], exon_i
         # Indexing a table, unlike a series, does not copy the indices.
         return pl.DataFrame(lookups[rows])[pl.Series(sites.pop(rows).astype(np.uint32, copy=False))]
 
-    with ThreadPoolExecutor() as pool:
-        table = reduce(pl.DataFrame.hstack, pool.map(spread, lookups), table)
+    table = reduce(pl.DataFrame.hstack, _each(spread, lookups, table.height), table)
     # A column of one repeated null takes no memory.
     return table.select(name if name in table else pl.lit(None, dtype).alias(name) for name, dtype in dtypes.items())

@@ -199,3 +199,9 @@ def test_published_files_have_their_known_counts(real_data, name, rows, distinct
     sites = read_sites(real_data / "annotation/as_published" / name)
     assert (sites.height, sites.n_unique(naive.KEY)) == (rows, distinct)
     assert sum(sites.null_count().row(0)) == 0
+
+
+def test_small_and_large_files_are_turned_into_tables_alike(tiny_folder, monkeypatch):
+    small = read_sites(tiny_folder / "comprehensive.gtf.gz")
+    monkeypatch.setattr("metasplice.inputs.annotation._FEW_ROWS", 0)
+    assert read_sites(tiny_folder / "comprehensive.gtf.gz").equals(small)
