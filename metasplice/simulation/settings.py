@@ -24,9 +24,9 @@ class SimulationSettings:
     base_training_steps: int = 1000
 
     # Copied into experiment.yaml.
-    models: tuple[str, ...] = ("m1-s", "m2-s", "m2c", "m2d")
+    models: tuple[str, ...] = ("m1-s", "m2c", "m2d")
     shards: int = 2
-    training: tuple[tuple[str, int | float], ...] = (("epochs", 3), ("batch_size", 128))
+    training: tuple[tuple[str, int | float], ...] = (("epochs", 2), ("batch_size", 128))
 
 
 SIZES = {

@@ -49,9 +49,10 @@ def test_the_number_of_shards_changes_nothing(tiny_run, edited, tmp_path):
 def test_only_the_required_settings_are_needed(edited, tmp_path):
     annotations = {"canonical": "canonical.gtf.gz", "comprehensive": "comprehensive.gtf.gz"}
     absent = dict.fromkeys(["junctions", "tracks", "rbp_peaks", "annotation_names", "note", "shards"])
-    run_experiment(edited(annotations=annotations, **absent, **QUICK), tmp_path / "out")
+    run_experiment(edited(annotations=annotations, **absent, **QUICK | {"models": ["m2-s", "m2d"]}), tmp_path / "out")
     table = metrics(tmp_path / "out")
-    assert set(table["model"]) == {"base", "gt-ag", "m2c"}
+    assert set(table["model"]) == {"base", "gt-ag", "m2-s", "m2d"}
+    assert "There are no junctions" in (tmp_path / "out" / "report.html").read_text()
     assert table.filter(protocol="Tier-2", metric="positives")["value"].max() == 0
 
 
