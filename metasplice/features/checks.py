@@ -10,7 +10,7 @@ from metasplice.features.junction_channel import JUNCTIONS, in_model_order
 from metasplice.features.loci import Locus
 from metasplice.features.splits import TEST_CONTIGS, VALIDATION_CONTIGS, split_loci
 from metasplice.features.store import SEQUENCE, Store
-from metasplice.inputs.contigs import contig_key
+from metasplice.inputs.contigs import contig_key, with_contig_keys
 from metasplice.inputs.genome import A, G, N, T
 from metasplice.inputs.motifs import MIN_CANONICAL_SHARE
 from metasplice.labeler import CURATED_ONLY, SiteTable
@@ -102,7 +102,7 @@ def _contigs(loci: Iterable[Locus]) -> str:
 def _sites_in_loci(store: Store, table: SiteTable) -> pl.DataFrame:
     """The annotated sites that lie in a locus and not on N, with its number and whether GT or AG is beside them."""
     loci = pl.DataFrame(store.loci, ["chrom", "start0", "end0", "strand"], orient="row").with_row_index("locus")
-    loci = loci.with_columns(pl.col("chrom").replace({name: contig_key(name) for name in loci["chrom"].unique()}))
+    loci = with_contig_keys(loci)
     position0 = pl.col("position0")
     sites = (
         table.sites.drop_nulls("tier")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from metasplice.inputs.contigs import contig_key
+from metasplice.inputs.contigs import contig_key, with_contig_keys
 from metasplice.inputs.delimited import open_text
 
 _HEADER = r"^(#|(track|browser)(\s|$)|(?i:chr(om(osome)?)?|seqnames?)\s+(?i:(chrom)?start))"
@@ -53,8 +53,7 @@ def read_bed(path: Path) -> pl.DataFrame:
 def read_peaks(path: Path, genome: str, contig_lengths: Mapping[str, int]) -> pl.DataFrame:
     """As `read_bed`, but only on the given contigs of the genome named `genome`, and with their style-free names."""
     peaks, lengths = read_bed(path), {contig_key(name): length for name, length in contig_lengths.items()}
-    keys = {name: contig_key(name) for name in peaks["chrom"].unique()}
-    peaks = peaks.with_columns(pl.col("chrom").replace(keys)).filter(pl.col("chrom").is_in(list(lengths)))
+    peaks = with_contig_keys(peaks).filter(pl.col("chrom").is_in(list(lengths)))
     for line in peaks.filter(pl.col("end0") > pl.col("chrom").replace_strict(lengths))["line"].head(1):
         raise ValueError(
             f"{path}, line {line}: it ends past its contig in {genome}; they are of different genome builds"

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
+import polars as pl
+
 _HUMAN_ACCESSION = re.compile(r"NC_0000(0[1-9]|1\d|2[0-4])(\.\d+)?")
 _OTHER_NAMES = {"M": "MT", "NC_012920": "MT", "NC_012920.1": "MT"}
 
@@ -21,3 +23,8 @@ def contig_key(name: str) -> str:
 def by_key(names: Iterable[str]) -> dict[str, str]:
     """Map each contig's key to its name in one file."""
     return {contig_key(name): name for name in names}
+
+
+def with_contig_keys(table: pl.DataFrame) -> pl.DataFrame:
+    """The table with style-free names in its `chrom` column."""
+    return table.with_columns(pl.col("chrom").replace({name: contig_key(name) for name in table["chrom"].unique()}))

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from metasplice.inputs.annotation import Annotation, AnnotationLike, as_annotation
-from metasplice.inputs.contigs import contig_key
+from metasplice.inputs.contigs import with_contig_keys
 from metasplice.inputs.evidence import covered, read_evidence
 from metasplice.inputs.junctions import Junctions, check_against_sites
 from metasplice.inputs.site_keys import Keys, SiteKeys, among, contigs_not_shared, distinct
@@ -150,9 +150,7 @@ def _details(keys: Keys, coder: SiteKeys, rows: pl.DataFrame) -> dict[str, pl.Se
 
 
 def _genes(annotation: Annotation, role: str) -> pl.DataFrame:
-    genes = annotation.genes
-    keys = {name: contig_key(name) for name in genes["chrom"].unique()}
-    return genes.with_columns(pl.col("chrom").replace(keys), role=pl.lit(role)).sort("chrom", maintain_order=True)
+    return with_contig_keys(annotation.genes).with_columns(role=pl.lit(role)).sort("chrom", maintain_order=True)
 
 
 def _count_sites(sites: pl.DataFrame) -> dict[str, Any]:
