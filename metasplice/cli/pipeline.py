@@ -15,12 +15,12 @@ def register(app: typer.Typer) -> None:
 
 
 @commands.command()
-def simulate(out: Path, size: str = "tiny") -> None:
-    """Write a simulated experiment into a new folder."""
+def simulate(out: Path) -> None:
+    """Write the tiny simulated experiment into a new folder."""
     from metasplice import simulation
 
     out.mkdir()
-    simulation.simulate(out, size)
+    simulation.simulate(out, "tiny")
 
 
 @commands.command()

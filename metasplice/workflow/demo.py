@@ -9,9 +9,9 @@ from metasplice.workflow.local import run_experiment
 from metasplice.workflow.results import claim
 
 
-def run_demo(out: Path, size: str = "demo", seed: int = 0) -> Path:
-    """Simulate inputs into `out`/inputs-SIZE-SEED unless they are there, run them into `out`, and return the report."""
-    inputs = out / f"inputs-{size}-{seed}"
+def run_demo(out: Path, seed: int = 0) -> Path:
+    """Simulate inputs into `out`/inputs-demo-SEED unless they are there, run them into `out`, and return the report."""
+    inputs = out / f"inputs-demo-{seed}"
     with claim(out):
         if (out / "sites").exists() and not any(out.glob("inputs-*/truth.tsv")):
             raise ValueError(f"{out} holds a run that the demo would replace: give another folder")
@@ -19,5 +19,5 @@ def run_demo(out: Path, size: str = "demo", seed: int = 0) -> Path:
             log.info("Simulating a genome in %s", inputs)
             with atomic(inputs) as draft:
                 draft.mkdir()
-                simulate(draft, size, seed)
+                simulate(draft, "demo", seed)
     return run_experiment(inputs / "experiment.yaml", out)
