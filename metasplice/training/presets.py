@@ -21,6 +21,10 @@ class Preset(Settings):
     constants: dict[str, float] = {}
     channels: list[str] | None = None
 
+    def inputs(self, available: list[str]) -> list[str]:
+        """Those of an experiment's channels that the model sees."""
+        return [name for name in available if self.channels is None or name in self.channels]
+
     def weights(self) -> Weighting:
         return WEIGHTINGS[self.weighting](**self.constants)
 

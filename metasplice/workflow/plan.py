@@ -59,9 +59,7 @@ def make_plan(experiment: Experiment) -> Plan:
                 {
                     "name": name,
                     "preset": preset.model_dump(),
-                    "channels": [
-                        each for each in experiment.channels() if preset.channels is None or each in preset.channels
-                    ],
+                    "channels": preset.inputs(experiment.channels()),
                     "training": experiment.training.model_dump(),
                     **evidence,
                     **device,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from metasplice.workflow import preparation, study
+from metasplice.workflow import preparation, study, training
 
 STAGES: dict[str, Callable[..., None]] = {
     stage.__name__: stage
@@ -12,7 +12,7 @@ STAGES: dict[str, Callable[..., None]] = {
         preparation.channel,
         preparation.check,
         preparation.base,
-        study.train,
+        training.train,
         study.score,
         study.report,
     )
