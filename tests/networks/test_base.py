@@ -48,7 +48,7 @@ def test_tile_size_changes_nothing(tile):
 def test_chunk_size_changes_nothing(monkeypatch):
     model = BaseModel([random_network(3, 0)], CPU)
     (whole,) = model.score([bases(2601)])
-    monkeypatch.setattr("metasplice.networks.base._CHUNK", {"cpu": 100})
+    monkeypatch.setattr("metasplice.networks.member._CHUNK", {"cpu": 100})
     np.testing.assert_allclose(*model.score([bases(2601)]), whole, atol=1e-6)
 
 
