@@ -91,7 +91,8 @@ class _Layout:
         return tuple(exons)
 
     def _draw_locus(self, turn: int, length: int) -> Locus:
-        if turn in (_ANTISENSE_TURN, _SAME_STRAND_TURN):
+        # Where two genes share a strand, their expression decides each other's usage, and factors have no say.
+        if turn == _ANTISENSE_TURN or (turn == _SAME_STRAND_TURN and not self.settings.regulated):
             neighbour = self.genes[-1].locus
             start0 = neighbour.end0 - round(neighbour.length * self.rng.uniform(0.1, 0.6))
             on_plus = (neighbour.strand == "+") == (turn == _SAME_STRAND_TURN)

@@ -46,19 +46,24 @@ def write_fasta(rng: np.random.Generator, path: Path, sequences: dict[str, NDArr
     write_rows(path, ([line] for line in lines))
 
 
-def _paint(codes: NDArray[np.uint8], gene: Gene, offset: int, bases: NDArray[np.uint8]) -> None:
+def paint(codes: NDArray[np.uint8], gene: Gene, offset: int, bases: NDArray[np.uint8]) -> None:
     span = gene.span((offset, offset + len(bases)))
     codes[slice(*span)] = bases if gene.locus.strand == "+" else reverse_complement(bases)
 
 
+def read(codes: NDArray[np.uint8], gene: Gene, interval: Interval) -> NDArray[np.uint8]:
+    bases = codes[slice(*gene.span(interval))]
+    return bases if gene.locus.strand == "+" else reverse_complement(bases)
+
+
 def _paint_motif(rng: np.random.Generator, codes: NDArray[np.uint8], gene: Gene, site: Site, median: float) -> None:
-    _paint(codes, gene, footprint(site)[0], draw_motif(rng, site.splice_type, median * rng.lognormal(0, 0.25)))
+    paint(codes, gene, footprint(site)[0], draw_motif(rng, site.splice_type, median * rng.lognormal(0, 0.25)))
 
 
 def _paint_introns(rng: np.random.Generator, codes: NDArray[np.uint8], gene: Gene) -> None:
     """Fill the whole gene as an intron, strewn with motifs that are no sites."""
     length = gene.locus.length
-    _paint(codes, gene, 0, draw_bases(rng, np.tile(_INTRONIC, (length, 1))))
+    paint(codes, gene, 0, draw_bases(rng, np.tile(_INTRONIC, (length, 1))))
     for offset in rng.integers(length, size=length // _BASES_PER_DECOY).tolist():
         splice_type: SpliceType = "donor" if rng.random() < 0.5 else "acceptor"
         _paint_motif(rng, codes, gene, Site(offset, splice_type), _DECOY_STRENGTH)
@@ -69,9 +74,9 @@ def _paint_exons(rng: np.random.Generator, codes: NDArray[np.uint8], gene: Gene)
     for isoform in gene.isoforms[1:]:
         if isoform.real:
             for exon in sorted(set(isoform.exons) - set(gene.canonical.exons)):
-                _paint(codes, gene, exon[0], _draw_exon(rng, exon, _ALTERNATIVE_EXON_LIKENESS))
+                paint(codes, gene, exon[0], _draw_exon(rng, exon, _ALTERNATIVE_EXON_LIKENESS))
     for exon in gene.canonical.exons:
-        _paint(codes, gene, exon[0], _draw_exon(rng, exon, 1.0))
+        paint(codes, gene, exon[0], _draw_exon(rng, exon, 1.0))
 
 
 def _draw_exon(rng: np.random.Generator, exon: Interval, likeness: float) -> NDArray[np.uint8]:

@@ -20,6 +20,10 @@ class SimulationSettings:
     replicates: int = 2
     median_reads: float = 25.0  # on one junction of an expressed gene, in one sample
 
+    #: Whether splicing factors decide each tissue's usage. There is then an expression table, and no track or peak.
+    regulated: bool = False
+    held_out_tissues: tuple[str, ...] = ()
+
     base_models: int = 2
     base_training_steps: int = 1000
 
@@ -38,5 +42,23 @@ SIZES = {
         base_training_steps=300,
         models=("m1-s", "m2c"),
         training=(("epochs", 2), ("batch_size", 128)),
+    ),
+    # As in GTEx, there are 54 tissues and 13 of them are brain regions. No held-out tissue has a near copy.
+    "tissues": SimulationSettings(
+        genes_per_contig=(
+            *((f"chr{number}", 40) for number in (1, 3, 5, 7, 9)),
+            *((f"chr{number}", 160) for number in (2, 4, 6, 8, 10)),
+            *((f"chr{number}", 40) for number in (11, 12)),
+        ),
+        median_intron_length=300,
+        isoforms_per_intron=1.2,
+        tissues=(*(f"brain_{number:02}" for number in range(1, 14)), *(f"organ{number:02}" for number in range(1, 42))),
+        median_reads=100.0,
+        regulated=True,
+        held_out_tissues=tuple(f"organ{number}" for number in range(32, 42)),
+        base_models=1,
+        models=("m2e", "m2e-factors"),
+        shards=1,
+        training=(),
     ),
 }

@@ -43,7 +43,7 @@ def test_the_experiment_names_its_files_by_relative_paths(tiny_folder):
 
 
 def test_an_unknown_size_is_refused(tmp_path):
-    with pytest.raises(ValueError, match="'huge': choose demo or tiny"):
+    with pytest.raises(ValueError, match="'huge': choose from demo, tiny"):
         simulate(tmp_path, "huge")
 
 
