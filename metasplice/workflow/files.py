@@ -1,6 +1,7 @@
 """Finding the files that an experiment names, on this machine."""
 
 import glob
+import re
 from pathlib import Path
 
 from metasplice.labeler import junction_files
@@ -18,7 +19,7 @@ def find_files(step: Step, folder: Path) -> dict[str, list[Path]]:
         if len(found[role]) > 1 and role not in _ROLES_OF_MANY:
             raise ValueError(f"{patterns[0]} matches {len(found[role])} files, and must name just one")
     for sheet in found.get("junctions", []):
-        if samples := [sheet.parent / Path(path).expanduser() for path in junction_files(sheet)]:
+        if samples := [sheet.parent / _local(path) for path in junction_files(sheet)]:
             found["samples"] = samples
         for path in samples:
             if not path.is_file():
@@ -26,8 +27,17 @@ def find_files(step: Step, folder: Path) -> dict[str, list[Path]]:
     return found
 
 
+def _local(written: str) -> Path:
+    if re.match(r"[A-Za-z][A-Za-z0-9]+://", written):
+        raise ValueError(
+            f"{written} is an address, and this command reads only files on this machine: download it and give its "
+            "path, or run the experiment with the Nextflow pipeline, which stages s3:// and https:// files"
+        )
+    return Path(written).expanduser()
+
+
 def _matches(pattern: str, folder: Path) -> list[Path]:
-    path = Path(pattern).expanduser()
+    path = _local(pattern)
     if (folder / path).exists():  # a real name wins, whatever brackets or stars it has
         return [folder / path]
     if matches := glob.glob(str(path), root_dir=folder, recursive=True):  # noqa: PTH207 (Path.glob takes no absolute pattern)
