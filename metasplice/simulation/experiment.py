@@ -73,6 +73,7 @@ def simulate(folder: Path, size: str | SimulationSettings = "demo", seed: int = 
         "models": list(settings.models),
         "shards": settings.shards,
         "training": dict(settings.training),
+        "ablation": {"channels": list(settings.zeroed_channels)} if settings.zeroed_channels else False,
     }
     path = folder / "experiment.yaml"
     path.write_text(yaml.safe_dump(experiment, sort_keys=False, width=120))

@@ -31,6 +31,7 @@ class SimulationSettings:
     models: tuple[str, ...] = ("m1-s", "m2c", "m2d")
     shards: int = 2
     training: tuple[tuple[str, int | float], ...] = (("epochs", 2), ("batch_size", 128))
+    zeroed_channels: tuple[str, ...] = ("junctions", "phylop", "rbp_count")  # each costs a pass over the test loci
 
 
 SIZES = {
@@ -42,6 +43,7 @@ SIZES = {
         base_training_steps=300,
         models=("m1-s", "m2c"),
         training=(("epochs", 2), ("batch_size", 128)),
+        zeroed_channels=(),
     ),
     # As in GTEx, there are 54 tissues and 13 of them are brain regions. No held-out tissue has a near copy.
     "tissues": SimulationSettings(
@@ -60,5 +62,6 @@ SIZES = {
         models=("m2e", "m2e-factors"),
         shards=1,
         training=(),
+        zeroed_channels=(),
     ),
 }
