@@ -5,14 +5,29 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from metasplice.networks.meta import MetaSpliceConfig, MetaSpliceModel
+    from metasplice.prediction.sites import Predictor
+    from metasplice.report.gene_plot import plot_gene
     from metasplice.training.windows import SequenceLevelDataset
+    from metasplice.workflow.predictors import load_predictor, open_predictor
 
-__all__ = ["MetaSpliceConfig", "MetaSpliceModel", "SequenceLevelDataset"]
+__all__ = [
+    "MetaSpliceConfig",
+    "MetaSpliceModel",
+    "Predictor",
+    "SequenceLevelDataset",
+    "load_predictor",
+    "open_predictor",
+    "plot_gene",
+]
 
 _HOMES = {
     "MetaSpliceConfig": "metasplice.networks.meta",
     "MetaSpliceModel": "metasplice.networks.meta",
+    "Predictor": "metasplice.prediction.sites",
     "SequenceLevelDataset": "metasplice.training.windows",
+    "load_predictor": "metasplice.workflow.predictors",
+    "open_predictor": "metasplice.workflow.predictors",
+    "plot_gene": "metasplice.report.gene_plot",
 }
 
 

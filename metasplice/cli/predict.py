@@ -1,4 +1,4 @@
-"""The command that scores regions."""
+"""The command that scores genes, regions and sequences."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -15,36 +15,82 @@ class Device(StrEnum):
     cuda = "cuda"
 
 
+class Strand(StrEnum):
+    plus = "+"
+    minus = "-"
+
+
+GenomeOption = Annotated[Path | None, typer.Option(help="FASTA; plain, gzip or bgzip.")]
+BaseModelOption = Annotated[Path | None, typer.Option(help="The base model's weights, in place of --experiment.")]
+ModelOption = Annotated[Path | None, typer.Option(help="A trained model's folder. --experiment gives its channels.")]
+ExperimentOption = Annotated[Path | None, typer.Option(help="Names the base model, channels, genome and annotations.")]
+DeviceOption = Annotated[Device | None, typer.Option(help="By default, CUDA if there is a GPU.")]
+ZeroOption = Annotated[
+    bool, typer.Option("--zero-missing-channels", help="Score even where the model's channels are missing, as zeros.")
+]
+
+
 def register(app: typer.Typer) -> None:
     app.command()(predict)
 
 
 def predict(
-    out: Annotated[Path, typer.Option(help="The table to write: .tsv, .csv (either with .gz) or .parquet.")],
-    genome: Annotated[Path | None, typer.Option(help="FASTA; plain, gzip or bgzip.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="What to write: .tsv, .csv (either with .gz), .parquet, .bed or .bw.")
+    ] = None,
+    gene: Annotated[list[str] | None, typer.Option(help="A gene's name or id. Repeat it, or use commas.")] = None,
+    region: Annotated[list[str] | None, typer.Option(help="Like chr1:1,000-2,000, with :+ or :- if known.")] = None,
     regions: Annotated[Path | None, typer.Option(help="BED. A region with no strand is scored on both.")] = None,
-    base_model: Annotated[Path | None, typer.Option(help="A folder of OpenSpliceAI weights, to use alone.")] = None,
-    model: Annotated[Path | None, typer.Option(help="A trained model's folder. It needs --experiment.")] = None,
-    experiment: Annotated[Path | None, typer.Option(help="Names the base model, channels, genome and regions.")] = None,
+    fasta: Annotated[Path | None, typer.Option(help="Sequences of your own, in place of a genome.")] = None,
+    strand: Annotated[Strand | None, typer.Option(help="Score only this strand.")] = None,
+    genome: GenomeOption = None,
+    annotation: Annotated[
+        list[Path] | None, typer.Option(help="GTF or GFF3. For tiers, repeat it: canonical, curated, comprehensive.")
+    ] = None,
+    base_model: BaseModelOption = None,
+    model: ModelOption = None,
+    experiment: ExperimentOption = None,
     min_score: Annotated[float, typer.Option(min=0, max=1, help="Write bases where either score reaches this.")] = 0.1,
-    device: Annotated[Device | None, typer.Option(help="By default, CUDA if there is a GPU.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Draw the one gene or region: .png, .svg or .pdf.")] = None,
+    zero_missing_channels: ZeroOption = False,
+    device: DeviceOption = None,
 ) -> None:
-    """Score each base of some regions as a donor and as an acceptor."""
-    if base_model and (model or experiment):
-        raise ValueError("give either --base-model, or --model with --experiment")
-    if not experiment and not (base_model and genome and regions):
-        raise ValueError("give --base-model with --genome and --regions, or --model with --experiment")
-    from metasplice.labeler.writers import check_ending, write_table
+    """Score each base of genes, regions or sequences as a donor and as an acceptor."""
+    if bool(base_model) == bool(experiment) or not (experiment or genome or fasta):
+        raise ValueError("give either --base-model with --genome or --fasta, or --model with --experiment")
+    if not out and not plot:
+        raise ValueError("give --out, --plot or both")
+    from metasplice.labeler.writers import check_ending
+    from metasplice.prediction.writers import ENDINGS, PICTURE_ENDINGS
 
-    check_ending(out)
-    check_destination(out, [genome, regions, experiment])
-    from metasplice.workflow.predictors import base_predictor, open_predictor
+    for path, endings in ((out, ENDINGS), (plot, PICTURE_ENDINGS)):
+        if path:
+            check_ending(path, endings)
+            check_destination(path, [genome, regions, fasta, experiment, *(annotation or [])])
+    from metasplice.workflow.predictors import load_predictor
 
-    if experiment:
-        predictor, loci = open_predictor(model, experiment, genome=genome, regions=regions, device=device)
-    else:
-        assert base_model and genome and regions
-        predictor, loci = base_predictor(base_model, genome, regions, device)
-    sites = predictor.sites(loci, min_score)
-    write_table(sites, out)
-    typer.echo(f"Wrote {sites.height:,} rows to {out}")
+    predictor = load_predictor(
+        base_model=base_model,
+        model=model,
+        experiment=experiment,
+        genome=genome,
+        fasta=fasta,
+        annotations=annotation or (),
+        device=device,
+        zero_missing_channels=zero_missing_channels,
+    )
+    names = [name for text in gene or [] for name in text.split(",") if name.strip()]
+    if gene and not names:
+        raise ValueError("--gene is empty: give a gene's name or id")
+    loci = predictor.loci(names, region or (), regions, strand and strand.value)
+    picture = None
+    if plot:
+        from metasplice.report.gene_plot import GenePlot
+
+        picture = GenePlot(predictor, loci, ", ".join(names))
+    if out:
+        rows, files = predictor.write(loci, out, min_score, picture.add if picture else None)
+        typer.echo(f"Wrote {rows:,} rows to {', '.join(map(str, files))}")
+    if picture and plot:
+        picture.save(plot)
+        typer.echo(f"Drew {plot}")

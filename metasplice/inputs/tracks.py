@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyBigWig
@@ -10,18 +11,37 @@ from numpy.typing import NDArray
 from metasplice.inputs.contigs import by_key, contig_key
 
 
+def _open(path: Path) -> Any:
+    try:
+        # An absolute path cannot be taken for a URL.
+        file = pyBigWig.open(str(path.absolute()))
+    except RuntimeError as error:
+        raise ValueError(f"{path} is not a bigWig file, or is cut off") from error
+    if not file.isBigWig():
+        raise ValueError(f"{path} is a bigBed file: a track must be a bigWig")
+    return file
+
+
+def has_signal(path: Path, chrom: str) -> bool:
+    """Whether a bigWig has any value on a contig. Its header may list contigs on which it has none."""
+    with _open(path) as file:
+        name = by_key(file.chroms()).get(contig_key(chrom))
+        if name is None:
+            return False
+        # A query reads all that it spans, so the spans start small.
+        length, ends = file.chroms(name), (1 << bits for bits in range(16, 34, 2))
+        try:
+            return any(file.stats(name, 0, min(end, length), "max", exact=True)[0] is not None for end in ends)
+        except RuntimeError as error:
+            raise ValueError(f"{path} is damaged or cut off in {name}") from error
+
+
 class Track:
     """A bigWig file, checked against the contig lengths of the genome named `genome`."""
 
     def __init__(self, path: Path, genome: str, contig_lengths: Mapping[str, int]) -> None:
         self.path = path
-        try:
-            # An absolute path cannot be taken for a URL.
-            self._file = pyBigWig.open(str(path.absolute()))
-        except RuntimeError as error:
-            raise ValueError(f"{path} is not a bigWig file, or is cut off") from error
-        if not self._file.isBigWig():
-            raise ValueError(f"{path} is a bigBed file: a track must be a bigWig")
+        self._file = _open(path)
         self._lengths: dict[str, int] = self._file.chroms()
         self._names = by_key(self._lengths)
         shared = {chrom: self._names[contig_key(chrom)] for chrom in contig_lengths if contig_key(chrom) in self._names}

@@ -1,7 +1,9 @@
 """Sites as BED and bigWig, for a genome browser."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import polars as pl
 
@@ -9,6 +11,9 @@ from metasplice.inputs.contigs import by_key
 from metasplice.labeler.site_table import CURATED_ONLY, SiteTable
 from metasplice.labeler.weights import Weighting, as_weighting
 from metasplice.storage import atomic
+
+BED_HEADER = b'track name="splice sites" itemRgb=On\n'
+STRAND_WORDS = {"+": "plus", "-": "minus"}
 
 # Each tier's name and colour. The colours stay apart for colour-blind readers.
 _TIERS = {
@@ -38,24 +43,30 @@ def write_bed(
     table: SiteTable, path: str | Path, weighting: str | Weighting = "tier", lengths: Mapping[str, int] | None = None
 ) -> None:
     """BED9 with one base for each site: named by type and tier, coloured by tier, and scored 1000 × its weight."""
-    name, colour = (pl.col("tier").replace_strict({tier: each[at] for tier, each in _TIERS.items()}) for at in (0, 1))
+    sites = _named(table, weighting, lengths).sort("chrom", maintain_order=True)
+    with atomic(Path(path)) as draft, draft.open("wb") as file:
+        file.write(BED_HEADER)
+        write_bed_rows(sites.with_columns(name=pl.concat_str("splice_type", tier_names(), separator="_")), file)
+
+
+def tier_names() -> pl.Expr:
+    return pl.col("tier").replace_strict({tier: name for tier, (name, _) in _TIERS.items()})
+
+
+def write_bed_rows(sites: pl.DataFrame, file: BinaryIO) -> None:
+    """From the columns chrom, position, strand, name, weight (0 to 1) and tier."""
     start0, end0 = pl.col("position") - 1, pl.col("position")
-    rows = _named(table, weighting, lengths).select(
+    sites.select(
         "chrom",
         start0=start0,
         end0=end0,
-        name=pl.concat_str("splice_type", name, separator="_"),
+        name="name",
         score=(pl.col("weight") * 1000).round().clip(0, 1000).cast(pl.Int32),
         strand="strand",
         thick_start0=start0,
         thick_end0=end0,
-        colour=colour,
-    )
-    with atomic(Path(path)) as draft, draft.open("wb") as file:
-        file.write(b'track name="splice sites" itemRgb=On\n')
-        rows.sort("chrom", maintain_order=True).write_csv(
-            file, separator="\t", include_header=False, quote_style="never"
-        )
+        colour=pl.col("tier").replace_strict({tier: colour for tier, (_, colour) in _TIERS.items()}),
+    ).write_csv(file, separator="\t", include_header=False, quote_style="never")
 
 
 def write_bigwigs(
@@ -71,7 +82,7 @@ def write_bigwigs(
     tracks = {"weight": pl.when(pl.col("tier").is_not_null()).then("weight"), "psi": pl.col("junction_psi")}
     written = []
     for name, value in tracks.items():
-        for strand, word in (("+", "plus"), ("-", "minus")):
+        for strand, word in STRAND_WORDS.items():
             values = sites.filter(strand=strand).select("chrom", "position", value=value).drop_nulls()
             if not values.is_empty():
                 written.append(Path(f"{prefix}.{name}.{word}.bw"))
@@ -80,9 +91,20 @@ def write_bigwigs(
 
 
 def _write_bigwig(values: pl.DataFrame, header: list[tuple[str, int]], path: Path) -> None:
+    with new_bigwig(path, header) as bigwig:
+        for (chrom,), rows in values.group_by("chrom", maintain_order=True):
+            add_to_bigwig(bigwig, chrom, rows["position"], rows["value"])
+
+
+@contextmanager
+def new_bigwig(path: Path, header: list[tuple[str, int]]) -> Iterator[Any]:
+    """Values must come in the order of the header's contigs."""
     import pyBigWig
 
     with atomic(path) as draft, pyBigWig.open(str(draft), "w") as bigwig:
         bigwig.addHeader(header)
-        for (chrom,), rows in values.group_by("chrom", maintain_order=True):
-            bigwig.addEntries(chrom, (rows["position"] - 1).to_list(), values=rows["value"].to_list(), span=1)
+        yield bigwig
+
+
+def add_to_bigwig(bigwig: Any, chrom: str, positions: pl.Series, values: pl.Series) -> None:
+    bigwig.addEntries(chrom, (positions - 1).to_list(), values=values.to_list(), span=1)

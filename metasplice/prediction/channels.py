@@ -1,0 +1,175 @@
+"""The channels that a model takes. They are built only for the contigs asked for, and are never zero unannounced."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metasplice.features.channels import Channel, PeakChannel, TrackChannel
+from metasplice.features.junction_channel import JunctionChannel
+from metasplice.features.layers import Runs
+from metasplice.features.loci import Locus
+from metasplice.features.store import side_by_side
+from metasplice.inputs.contigs import contig_key
+from metasplice.inputs.genome import Genome
+from metasplice.inputs.tracks import has_signal
+from metasplice.labeler import SiteTable
+from metasplice.labeler.usage import Usage
+from metasplice.prediction.known import Known
+from metasplice.prediction.targets import some_of
+from metasplice.progress import log
+
+_OR_ZERO = "or accept poorer scores with --zero-missing-channels"
+#: Tracks hold files open, so only the last few contigs' channels are kept.
+_CONTIGS_KEPT = 4
+
+
+class Source(NamedTuple):
+    """Which of some contigs of the genome a channel has anything on, and a channel that serves one of those."""
+
+    covered: Callable[[list[str]], list[str]]
+    channel: Callable[[str], Channel]
+
+
+class ModelChannels:
+    """`columns` are a checkpoint's. With `zero_missing`, a channel may lack a source, or have nothing on a contig."""
+
+    def __init__(
+        self, columns: Mapping[str, list[str]], sources: Mapping[str, Source], zero_missing: bool = False
+    ) -> None:
+        self.columns, self._zero_missing = columns, zero_missing
+        self._sources = sources
+        self._present: dict[str, set[str]] = {}  # the channels that each contig has
+        self._channel = {name: lru_cache(_CONTIGS_KEPT)(source.channel) for name, source in sources.items()}
+        if (missing := [name for name in columns if name not in sources]) and not zero_missing:
+            raise ValueError(
+                f"the model needs the channels {', '.join(missing)}: score a genome with an experiment that has them, "
+                f"use the base model or a model without them, {_OR_ZERO}"
+            )
+
+    def _has(self, name: str, chrom: str) -> bool:
+        self._look_at([chrom])
+        return name in self._present[chrom]
+
+    def _look_at(self, contigs: list[str]) -> None:
+        if new := [chrom for chrom in contigs if chrom not in self._present]:
+            covered = {name: set(source.covered(new)) for name, source in self._sources.items()}
+            self._present |= {chrom: {name for name in covered if chrom in covered[name]} for chrom in new}
+
+    def lacking(self, chrom: str) -> list[str]:
+        """The channels for want of which the contig cannot be scored."""
+        return [] if self._zero_missing else [name for name in self.columns if not self._has(name, chrom)]
+
+    def require(self, contigs: list[str]) -> None:
+        self._look_at(contigs)
+        gaps: dict[str, list[str]] = {}
+        for chrom in contigs:
+            for name in self.lacking(chrom):
+                gaps.setdefault(name, []).append(chrom)
+        if gaps:
+            where = "; ".join(f"{name} has nothing on {some_of(empty)}" for name, empty in gaps.items())
+            raise ValueError(
+                f"the model needs channels that are empty here ({where}): check the genome and its contig names, "
+                f"leave those contigs out, {_OR_ZERO}"
+            )
+
+    def check(self, spans: Sequence[Locus]) -> None:
+        """Before long work: refuse contigs that a channel lacks, and name any channel with nothing in the spans."""
+        contigs = list(dict.fromkeys(span.chrom for span in spans))
+        self.require(contigs)
+        for name in self.columns:
+            if spans and not any(self._runs(name, span).values.any() for span in spans):
+                log.warning("The channel %s is zero in all of these regions, so the model sees nothing of it", name)
+            elif empty := [chrom for chrom in contigs if not self._has(name, chrom)]:
+                log.warning("The channel %s is zero on %s, so the model sees nothing of it there", name, some_of(empty))
+
+    def dense(self, span: Locus) -> NDArray[np.float16]:
+        """[L, the model's columns], in the direction of transcription."""
+        self.require([span.chrom])
+        return side_by_side([self._runs(name, span).dense() for name in self.columns], (span.length,))
+
+    def unplaced(self, length: int) -> NDArray[np.float16]:
+        """As `dense`, for a sequence that is in no genome."""
+        if self.columns and not self._zero_missing:
+            raise ValueError(
+                f"the model needs the channels {', '.join(self.columns)}, which a bare sequence lacks: "
+                f"use the base model or a model without channels, {_OR_ZERO}"
+            )
+        return np.zeros((length, sum(map(len, self.columns.values()))), np.float16)
+
+    def _runs(self, name: str, span: Locus) -> Runs:
+        wanted = self.columns[name]
+        if not self._has(name, span.chrom):
+            return Runs(np.zeros((1, len(wanted)), np.float16), np.array([span.length]))
+        channel = self._channel[name](span.chrom)
+        if unknown := [column for column in wanted if column not in channel.columns]:
+            raise ValueError(
+                f"the model takes a column {unknown[0]!r} that the channel {name} lacks: upgrade MetaSplice"
+            )
+        values, lengths = channel.runs(span)
+        return Runs(values[:, [channel.columns.index(column) for column in wanted]], lengths)
+
+
+def track_source(name: str, files: Sequence[Path], genome: Genome) -> Source:
+    @cache
+    def covering(chrom: str) -> list[Path]:
+        return [path for path in files if has_signal(path, chrom)]
+
+    return Source(
+        lambda contigs: list(filter(covering, contigs)),
+        lambda chrom: TrackChannel(name, covering(chrom), str(genome.path), {chrom: genome.lengths[chrom]}),
+    )
+
+
+def peak_source(name: str, files: Sequence[Path], genome: Genome) -> Source:
+    """Peak files have no index. Those on the contigs first asked for are kept, and if others follow, all of them."""
+    read: dict[str, Channel] = {}
+
+    def on(contigs: Iterable[str]) -> dict[str, Channel]:
+        lengths = {chrom: genome.lengths[chrom] for chrom in contigs}
+        return dict.fromkeys(lengths, PeakChannel(name, files, str(genome.path), lengths))
+
+    def covered(contigs: list[str]) -> list[str]:
+        if not read:
+            with suppress(ValueError):  # they have no peak; a fault in a file comes up again below
+                read.update(on(contigs))
+        if not read.keys() >= set(contigs):
+            read.update(on(genome.lengths))
+        whole = (Locus(chrom, 0, genome.lengths[chrom], strand) for chrom in contigs for strand in "+-")
+        return [span.chrom for span in whole if read[span.chrom].runs(span).values.any()]
+
+    return Source(covered, read.__getitem__)
+
+
+def junction_source(table: Callable[[], SiteTable], known: Known, genome: Genome) -> Source:
+    """`known` has the table's own annotations, which show whether its coordinates are the genome's."""
+
+    @cache
+    def keys() -> set[str]:
+        junctions = table().junctions
+        return set() if junctions is None else set(junctions["chrom"].unique())
+
+    def channel(chrom: str) -> Channel:
+        known.check(genome, chrom)
+        return JunctionChannel(_on_contig(table(), contig_key(chrom)))
+
+    return Source(lambda contigs: [chrom for chrom in contigs if contig_key(chrom) in keys()], channel)
+
+
+def _on_contig(table: SiteTable, key: str) -> SiteTable:
+    assert table.junctions is not None
+    sites, junctions = ((rows["chrom"] == key).to_numpy(writable=True) for rows in (table.sites, table.junctions))
+    # Where the samples are not listed, the channel takes their number from the junction that most of them have.
+    junctions[table.junctions["samples"].arg_max()] = True
+    return replace(
+        table,
+        sites=table.sites.filter(sites),
+        usage=Usage(table.usage.reads[sites], table.usage.competing_reads[sites], table.usage.min_reads),
+        junctions=table.junctions.filter(junctions),
+        junction_reads=table.junction_reads[junctions],
+    )
