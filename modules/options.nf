@@ -1,23 +1,25 @@
 // The command line, and the folder that it names for the results.
 
+include { platformOptions; platformUsage } from './platform'
+
 def usage() {
     '''\
     Train and evaluate the models of a MetaSplice experiment.
 
-      nextflow run main.nf --experiment FILE [--outdir DIR] [-resume]
+      nextflow run main.nf --experiment FILE [--outdir DIR] [-resume] [-profile PROFILES]
       nextflow run main.nf -profile test
 
       --experiment FILE  The experiment file, as for `metasplice run`.
       --outdir DIR       Where report.html, metrics.tsv, models/ and sites/ go. Default: results.
       -resume            Reuse the tasks whose settings and files have not changed.
+      -stub              Check the experiment file and the platform, with stages that only make empty results.
       -profile test      Small tasks, on a tiny simulated experiment unless --experiment names another.
 
-    docs/pipeline.md says more.
-    '''.stripIndent()
+    '''.stripIndent() + platformUsage()
 }
 
 def checkOptions(options) {
-    def unknown = options.keySet().find { name -> !(name in ['experiment', 'outdir', 'simulate', 'help']) }
+    def unknown = options.keySet().find { name -> !(name in ['experiment', 'outdir', 'simulate', 'help'] + platformOptions()) }
     if (unknown) {
         error("unknown option --${unknown}: --help lists the options, and other settings go in the experiment file")
     }
@@ -37,11 +39,11 @@ def markOf(outdir) {
 
 // Publishing replaces whole folders, so it must only meet results that this pipeline wrote.
 def checkOutdir(outdir, simulated) {
-    def taken = ['report.html', 'metrics.tsv', 'models', 'sites'].collect { name -> outdir.resolve(name) }.find { path -> path.exists() }
+    def taken = ['report.html', 'metrics.tsv', 'models', 'sites', 'genes'].collect { name -> outdir.resolve(name) }.find { path -> path.exists() }
     if (taken && !markOf(outdir).exists()) {
         error("${taken.toUriString()} was not written by this pipeline. So that it is not overwritten, give another --outdir")
     }
-    if (taken && simulated && !markOf(outdir).text.contains('simulated')) {
+    if (taken && (simulated || workflow.stubRun) && !markOf(outdir).text.contains('simulated')) {
         error("${outdir.toUriString()} holds results that the test run would replace: give another --outdir")
     }
 }
@@ -49,7 +51,7 @@ def checkOutdir(outdir, simulated) {
 def claim(outdir, simulated) {
     outdir.mkdirs()
     def mark = markOf(outdir)
-    mark.text = "The MetaSplice pipeline may replace the ${simulated ? 'simulated ' : ''}results in this folder.\n"
+    mark.text = "The MetaSplice pipeline may replace the ${simulated || workflow.stubRun ? 'simulated ' : ''}results in this folder.\n"
     // Should this run fail, an earlier one's results must not pass for its own.
     def results = ['report.html', 'metrics.tsv'].collect { name -> outdir.resolve(name) }
     results.each { path -> path.delete() }

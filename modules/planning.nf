@@ -1,4 +1,5 @@
 // From the experiment file to the plan: its steps, each with its settings and with files that are known to exist.
+// These processes have no `stub:`, so that a stub run still checks the experiment and has its real steps.
 
 include { findPlanFiles; findSamples; mapSteps } from './files'
 include { stageable; stamp } from './staging'

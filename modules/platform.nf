@@ -1,7 +1,7 @@
 // The options that say where tasks run, and the check that a platform has what it needs before any task starts.
 
 def platformOptions() {
-    ['image', 'queue', 'gpu_queue', 'region']
+    ['image', 'queue', 'gpu_queue']
 }
 
 def platformUsage() {
@@ -11,12 +11,11 @@ def platformUsage() {
       -profile docker | podman | singularity | apptainer
                          In a container. Needs --image.
       -profile slurm     As Slurm jobs.
-      -profile aws_batch As AWS Batch jobs. Needs --image, --queue, --region and -work-dir s3://BUCKET/FOLDER.
+      -profile aws_batch As AWS Batch jobs. Needs --image, --queue, AWS_REGION and -work-dir s3://BUCKET/FOLDER.
       -profile gpu       Give a GPU to each task that runs a network.
       --image IMAGE      The name of an image built from containers/, or the path of a Singularity image.
       --queue NAME       The Slurm partition or Batch job queue.
       --gpu_queue NAME   The same for tasks with a GPU. Default: --queue.
-      --region NAME      The AWS region. Default: $AWS_REGION.
 
     docs/pipeline.md and docs/deployment.md say more.
     '''.stripIndent()
@@ -25,7 +24,9 @@ def platformUsage() {
 // It reads the resolved config, so that a setting in the user's own config file counts as much as an option.
 def checkPlatform() {
     def config = workflow.session.config
-    def problems = containerProblems(config)
+    // Nextflow gives `true` for an option that has no value.
+    def blank = platformOptions().findAll { name -> config.params[name].toString() in ['', 'true'] }
+    def problems = blank.collect { name -> "--${name} needs a value" } + containerProblems(config)
     if (config.process.executor == 'awsbatch') {
         problems += batchProblems(config)
     }
@@ -39,7 +40,7 @@ def checkPlatform() {
 
 def containerProblems(config) {
     def engine = workflow.containerEngine
-    def image = config.process.container
+    def image = config.process.container instanceof CharSequence ? config.process.container : config.params.image
     if (!image) {
         def needed = engine || config.process.executor == 'awsbatch'
         return needed ? ['give --image: docs/deployment.md says how to build one'] : []
@@ -56,7 +57,7 @@ def batchProblems(config) {
     def ownQueue = config.process.queue instanceof CharSequence
     [
         config.params.queue || ownQueue ? null : 'give --queue, the name of a Batch job queue',
-        config.aws?.region ? null : 'give --region, or set AWS_REGION',
+        config.aws?.region ? null : 'set AWS_REGION to the region of the job queue',
         workflow.workDir.scheme == 's3' || config.bucketDir ? null : 'give -work-dir s3://BUCKET/FOLDER: Batch jobs share their files through a bucket',
     ].findAll()
 }

@@ -5,6 +5,15 @@ def inputsOf(step, roles) {
     [groovy.json.JsonOutput.toJson(step.settings)] + roles.collect { role -> step.files[role] ?: [] }
 }
 
+def ranksOf(settings) {
+    new groovy.json.JsonSlurperClassic().parseText(settings).training.processes
+}
+
+// A `path` input is one file, or a list of any number.
+def bytesOf(files) {
+    (files instanceof List ? files : [files]).sum(0) { path -> path.size() }
+}
+
 def quoted(text) {
     "'" + text.toString().replace("'", "'\\''") + "'"
 }

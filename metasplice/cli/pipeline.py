@@ -1,13 +1,18 @@
 """The commands behind the Nextflow processes. They change along with main.nf, and are not for other programs."""
 
 import json
+import shutil
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from metasplice.storage import atomic
+
 commands = typer.Typer()
+
+Device = Annotated[str, typer.Option(envvar="METASPLICE_DEVICE", help="What the setting `device: auto` stands for.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -24,12 +29,15 @@ def simulate(out: Path) -> None:
 
 
 @commands.command()
-def plan(experiment: Path) -> None:
+def plan(experiment: Path, device: Device = "auto") -> None:
     """Print the experiment's steps as JSON. It opens none of the files that they name."""
     from metasplice.workflow.experiment import read_experiment
     from metasplice.workflow.plan import make_plan
 
-    typer.echo(json.dumps(asdict(make_plan(read_experiment(experiment)))))
+    settings = read_experiment(experiment)
+    if device == "cuda" and settings.device == "cpu":
+        raise ValueError(f"{experiment.name} says `device: cpu`, so GPUs would stand idle: drop that or -profile gpu")
+    typer.echo(json.dumps(asdict(make_plan(settings))))
 
 
 @commands.command()
@@ -41,14 +49,26 @@ def samples(junctions: Annotated[Path | None, typer.Argument()] = None) -> None:
 
 
 @commands.command()
-def stage(name: str, settings: str, inputs: Path, out: Path) -> None:
+def stage(name: str, settings: str, inputs: Path, out: Path, device: Device = "auto") -> None:
     """Run a stage with JSON settings into the folder OUT. Its input files are INPUTS/ROLE/NUMBER/FILE."""
     from metasplice.workflow.stages import STAGES
 
     files = {
-        # A genome's indexes lie beside it, and sort after it.
-        role.name: [min(slot.iterdir()) for slot in sorted(role.iterdir(), key=lambda slot: int(slot.name))]
+        role.name: [_staged(slot) for slot in sorted(role.iterdir(), key=lambda slot: int(slot.name))]
         for role in inputs.iterdir()
     }
+    keywords = json.loads(settings)
+    if keywords.get("device") == "auto":
+        keywords["device"] = device
     out.mkdir(parents=True, exist_ok=True)
-    STAGES[name](files, out, **json.loads(settings))
+    STAGES[name](files, out, **keywords)
+
+
+def _staged(slot: Path) -> Path:
+    """The file in `slot`. A genome's indexes lie beside it, and sort after it."""
+    file, *indexes = sorted(slot.iterdir())
+    for index in indexes:
+        # Only fresh indexes are staged, but one that was downloaded before its genome would look stale.
+        with atomic(index) as draft:
+            shutil.copyfile(index, draft)
+    return file

@@ -12,6 +12,7 @@ def test_help_lists_the_options_and_runs_nothing(nextflow, tmp_path):
     run = nextflow(tmp_path, "--help")
     assert not run.executed()
     assert "--experiment FILE" in run.output
+    assert "--gpu_queue NAME" in run.output
     assert not (tmp_path / "results").exists()
 
 
@@ -84,11 +85,12 @@ def test_a_killed_task_is_retried_with_more_memory(nextflow, tmp_path):
     assert [task["memory"] for task in run.tasks] == ["1 GB", "2 GB", "3 GB"]
 
 
-def test_the_test_profile_leaves_real_results_alone(nextflow, tmp_path):
+@pytest.mark.parametrize("trial", [["-profile", "test"], ["--experiment", "experiment.yaml", "-stub"]])
+def test_a_trial_leaves_real_results_alone(nextflow, tmp_path, trial):
     (tmp_path / "results").mkdir()
     for name in (".metasplice-pipeline", "report.html"):
         (tmp_path / "results" / name).write_text("from a real run")
-    run = nextflow(tmp_path, "-profile", "test")
+    run = nextflow(tmp_path, *trial)
     assert not started(run)
     assert "the test run would replace" in run.output
     assert (tmp_path / "results" / "report.html").read_text() == "from a real run"

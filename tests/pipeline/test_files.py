@@ -2,6 +2,7 @@
 
 import json
 import os
+import zipfile
 
 import pytest
 
@@ -27,7 +28,7 @@ def evaluate(nextflow, checkout, tmp_path):
             "    file('value.json').write(groovy.json.JsonOutput.toJson(value))\n"
             "}\n"
         )
-        done = nextflow(tmp_path, script=tmp_path / "probe.nf", parser=parser)
+        done = nextflow(tmp_path, script=tmp_path / "probe.nf", parser=parser, env={"HOME": str(tmp_path / "home")})
         assert done.status == 0, done.output
         return json.loads((tmp_path / "value.json").read_text())
 
@@ -51,6 +52,19 @@ def test_both_runners_find_the_same_files(evaluate, tmp_path, monkeypatch, parse
         parser,
     )
     assert found == [[str(path) for path in find_files(Step({}, {"tracks": case}), folder)["tracks"]] for case in cases]
+
+
+def test_globs_work_on_a_store_that_is_no_local_folder(evaluate, tmp_path):
+    """A zip file stands in for a bucket, which Nextflow reads through the same interface."""
+    with zipfile.ZipFile(tmp_path / "bucket.zip", "w") as bucket:
+        for name in FILES:
+            bucket.writestr(name, "")
+    found = evaluate(
+        "findFiles([files: [tracks: given]], java.nio.file.FileSystems.newFileSystem(file('bucket.zip')).getPath('/d'))"
+        ".files.tracks.collect { path -> path.scheme + ':' + path }",
+        ["**/*.bw", "../?.bw", str(tmp_path / "*.zip")],
+    )
+    assert found == ["jar:/d/a.bw", "jar:/d/e/f.bw", "jar:/a.bw", "jar:/b.bw", f"file:{tmp_path}/bucket.zip"]
 
 
 def test_weights_that_are_overwritten_in_their_folder_change_its_stamp(evaluate, tmp_path):

@@ -1,7 +1,9 @@
-"""One small experiment with awkward names, run once and then resumed after each of several edits."""
+"""One small experiment with awkward names, killed part way, and then resumed after each of several edits."""
 
 import html
 import shutil
+import signal
+from functools import partial
 
 import pyfaidx
 import pytest
@@ -59,18 +61,31 @@ def experiment(tiny_folder, launch):
 
 @pytest.fixture(scope="module")
 def run(nextflow, launch, experiment):
-    return lambda *more: nextflow(launch, "--experiment", experiment, "--outdir", OUTDIR, *more)
+    return partial(nextflow, launch, "--experiment", experiment, "--outdir", OUTDIR, "-resume", parser="v1")
 
 
 @pytest.fixture(scope="module")
-def first_run(run):
-    return run().executed()
+def killed(run):
+    return run(kill_after="BASE")
+
+
+@pytest.fixture(scope="module")
+def first_run(run, killed):
+    return run()
+
+
+def test_a_run_that_was_killed_goes_on_where_it_stopped(killed, first_run):
+    assert killed.status == -signal.SIGKILL
+    done = {"SITES": 1, "SEQUENCE": 1, "CHANNEL": 2, "CHECK": 1, "BASE": 1}
+    assert killed.with_status("COMPLETED") == PLANNING | done
+    assert first_run.with_status("CACHED") == done
+    assert first_run.executed() == PLANNING | {"TRAIN": 1, "SCORE": 2, "REPORT": 1}
 
 
 def test_awkward_names_stay_text(first_run, launch, assert_same_metrics):
     from metasplice.evaluation import BASELINES
 
-    assert first_run["CHANNEL"] == 2
+    assert first_run.status == 0, first_run.output
     assert_same_metrics(launch / OUTDIR, list(BASELINES))
     assert NOTE in html.unescape((launch / OUTDIR / "report.html").read_text())
     assert not list(launch.rglob("expanded"))
@@ -85,7 +100,7 @@ def test_an_edit_reruns_only_the_tasks_that_it_touches(run, launch, experiment):
 
     def rerun(**changes):
         experiment.write_text("# edited\n" + yaml.safe_dump(settings | changes, default_flow_style=True))
-        return run("-resume").executed()
+        return run().executed()
 
     presets = settings["presets"] | {"reweighted": settings["presets"]["mine"] | {"weighting": "junction"}}
     assert rerun(presets=presets, models=["mine", "reweighted"]) == PLANNING | {"TRAIN": 1, "SCORE": 1, "REPORT": 1}
