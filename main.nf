@@ -4,8 +4,9 @@
 
 include { checkOptions; checkOutdir; claim; usage } from './modules/options'
 include { PLANNING } from './modules/planning'
-include { BASE; CHANNEL; CHECK; SEQUENCE; SITES } from './modules/preparation'
-include { REPORT; SCORE; TRAIN } from './modules/study'
+include { checkPlatform } from './modules/platform'
+include { BASE; CHANNEL; CHECK; GENES; NOVEL; SEQUENCE; SITES } from './modules/preparation'
+include { REPORT; SCORE; TOOL; TRAIN; ZERO } from './modules/study'
 include { inputsOf } from './modules/tasks'
 
 // A store maps each layer's name to its folders in shard order. This turns some of its layers into a list per shard.
@@ -15,7 +16,12 @@ def shardsOf(store, names) {
 
 // Tasks finish in any order, and what is gathered from them must not depend on it. Items are [key, folder].
 def gather(results) {
-    results.collect(flat: false).map { items -> items.toSorted { item -> item[0] }.collect { item -> item[1] } }
+    results.toList().map { items -> items.toSorted { item -> item[0] }.collect { item -> item[1] } }
+}
+
+// One task of `step` for each of a model's shards. The baselines have no model.
+def perShard(name, step, shards, model) {
+    shards.collect { layers -> [name + '/' + layers[0].name] + inputsOf(step, []) + [layers, model] }
 }
 
 workflow STAGES {
@@ -24,9 +30,13 @@ workflow STAGES {
 
     main:
     def annotations = ['canonical', 'curated', 'comprehensive']
-    SITES(plan.map { steps -> inputsOf(steps.sites, ['genome'] + annotations + ['junctions', 'attributes', 'samples']) })
+    def siteRoles = ['genome'] + annotations + ['junctions', 'attributes', 'samples']
+    SITES(plan.map { steps -> inputsOf(steps.sites, siteRoles) })
+    // Planning finds the files of the samples once, for the site table.
+    NOVEL(plan.flatMap { steps -> steps.novel.collect { step -> inputsOf(step + [files: steps.sites.files], siteRoles) } })
     SEQUENCE(plan.map { steps -> inputsOf(steps.sequence, ['genome', 'regions'] + annotations) })
     def sites = SITES.out.collect()
+    def novel = NOVEL.out.toList()
     def sequence = SEQUENCE.out.collect(sort: true)
 
     // Only the channel with no files of its own reads the site table, so a new annotation reruns no track.
@@ -44,10 +54,18 @@ workflow STAGES {
         sites,
         unscored.map { layers -> shardsOf(layers, layers.keySet().toSorted()).flatten() }
     )
+    GENES(plan.map { steps -> inputsOf(steps.genes, annotations + ['paralogs']) }, sites, sequence)
+    TOOL(
+        plan.flatMap { steps -> steps.tools }.map { step -> [step.settings.name] + inputsOf(step, ['scores']) },
+        sequence,
+        sites,
+        novel
+    )
+    def checks = CHECK.out.concat(NOVEL.out, GENES.out, gather(TOOL.out).flatten()).toList()
 
-    // Base scoring waits for the check without taking its result, which changes with every new track.
+    // Base scoring waits for the checks without taking their results, which change with every new track.
     BASE(
-        plan.combine(CHECK.out).combine(sequence.flatten()).map { steps, _findings, shard ->
+        plan.combine(checks.map { _folders -> true }).combine(sequence.flatten()).map { steps, _passed, shard ->
             [shard.name] + inputsOf(steps.base, ['weights']) + [steps.weights_stamp, shard]
         }
     )
@@ -61,13 +79,15 @@ workflow STAGES {
     def baselines = store.map { layers -> ['base', shardsOf(layers, ['sequence', 'base']), []] }
     def trained = models.join(TRAIN.out).map { name, _step, shards, model -> [name, shards, model] }
     SCORE(
-        baselines.mix(trained).combine(plan).flatMap { name, shards, model, steps ->
-            shards.collect { layers -> [name + '/' + layers[0].name] + inputsOf(steps.score, []) + [layers, model] }
-        },
-        sites
+        baselines.mix(trained).combine(plan).flatMap { name, shards, model, steps -> perShard(name, steps.score, shards, model) },
+        sites,
+        novel
     )
+    def zeroed = plan.flatMap { steps -> steps.zero }.map { step -> [step.settings.name, step] }.join(trained)
+    ZERO(zeroed.flatMap { name, step, shards, model -> perShard(name + '@zeroed', step, shards, model) }, sites, novel)
 
-    REPORT(plan.map { steps -> inputsOf(steps.report, [])[0] }, gather(SCORE.out), gather(TRAIN.out), CHECK.out)
+    def tallies = gather(SCORE.out.mix(ZERO.out, TOOL.out))
+    REPORT(plan.map { steps -> inputsOf(steps.report, [])[0] }, tallies, gather(TRAIN.out), GENES.out, checks)
 
     emit:
     REPORT.out.page
@@ -79,6 +99,7 @@ workflow {
     }
     else {
         checkOptions(params)
+        checkPlatform()
         def outdir = file(params.outdir.toString(), glob: false)
         checkOutdir(outdir, params.experiment == null)
         def plan = PLANNING(params.experiment?.toString()).map { steps ->

@@ -1,10 +1,11 @@
-// The stages of metasplice/workflow/preparation.py.
+// The stages of preparation.py and genes.py in metasplice/workflow/.
 
-include { stageCommand } from './tasks'
+include { bytesOf; stageCommand } from './tasks'
 
 process SITES {
     label 'tables'
     label 'published'
+    ext bytes: { bytesOf(junctions) }
 
     input:
     tuple val(settings),
@@ -21,6 +22,33 @@ process SITES {
 
     script:
     stageCommand('sites', settings, 'sites', task.cpus)
+
+    stub:
+    'mkdir sites'
+}
+
+process NOVEL {
+    label 'tables'
+    ext bytes: { bytesOf(junctions) }
+
+    input:
+    tuple val(settings),
+        path(genome, stageAs: 'inputs/genome/1/*'),
+        path(canonical, stageAs: 'inputs/canonical/1/*'),
+        path(curated, stageAs: 'inputs/curated/1/*'),
+        path(comprehensive, stageAs: 'inputs/comprehensive/1/*'),
+        path(junctions, stageAs: 'inputs/junctions/1/*'),
+        path(attributes, stageAs: 'inputs/attributes/1/*'),
+        path(samples, stageAs: 'inputs/samples/?/*')
+
+    output:
+    path 'novel'
+
+    script:
+    stageCommand('novel', settings, 'novel', task.cpus)
+
+    stub:
+    'mkdir novel'
 }
 
 process SEQUENCE {
@@ -39,6 +67,9 @@ process SEQUENCE {
 
     script:
     stageCommand('sequence', settings, 'sequence', task.cpus)
+
+    stub:
+    'mkdir -p sequence/shard-000 sequence/shard-001'
 }
 
 process CHANNEL {
@@ -58,6 +89,9 @@ process CHANNEL {
 
     script:
     stageCommand('channel', settings, 'channel', task.cpus)
+
+    stub:
+    'mkdir -p channel/shard-000 channel/shard-001'
 }
 
 process CHECK {
@@ -73,6 +107,32 @@ process CHECK {
 
     script:
     stageCommand('check', settings, 'check', task.cpus)
+
+    stub:
+    'mkdir check'
+}
+
+process GENES {
+    label 'tables'
+    label 'published'
+
+    input:
+    tuple val(settings),
+        path(canonical, stageAs: 'inputs/canonical/1/*'),
+        path(curated, stageAs: 'inputs/curated/1/*'),
+        path(comprehensive, stageAs: 'inputs/comprehensive/1/*'),
+        path(paralogs, stageAs: 'inputs/paralogs/1/*')
+    path sites, stageAs: 'inputs/sites/1/*'
+    path layers, stageAs: 'inputs/layers/?/*'
+
+    output:
+    path 'genes'
+
+    script:
+    stageCommand('genes', settings, 'genes', task.cpus)
+
+    stub:
+    'mkdir genes'
 }
 
 process BASE {
@@ -91,4 +151,7 @@ process BASE {
 
     script:
     stageCommand('base', settings, shard, task.cpus)
+
+    stub:
+    "mkdir ${shard}"
 }

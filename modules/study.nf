@@ -1,11 +1,12 @@
-// The stages of metasplice/workflow/study.py.
+// The stages of training.py, scoring.py and study.py in metasplice/workflow/.
 
-include { stageCommand } from './tasks'
+include { ranksOf; stageCommand } from './tasks'
 
 process TRAIN {
     tag "${name}"
     label 'network'
     label 'published'
+    ext ranks: { ranksOf(settings) }
 
     input:
     tuple val(name), val(settings), path(layers, stageAs: 'inputs/layers/?/*')
@@ -16,21 +17,68 @@ process TRAIN {
 
     script:
     stageCommand('train', settings, "models/${name}", task.cpus)
+
+    stub:
+    "mkdir -p models/${name}"
 }
 
 process SCORE {
     tag "${name}"
     label 'network'
+    ext ranks: { model ? 1 : 0 }
 
     input:
     tuple val(name), val(settings), path(layers, stageAs: 'inputs/layers/?/*'), path(model, stageAs: 'inputs/model/1/*')
     path sites, stageAs: 'inputs/sites/1/*'
+    path novel, stageAs: 'inputs/novel/1/*'
 
     output:
     tuple val(name), path('tallies')
 
     script:
     stageCommand('score', settings, 'tallies', task.cpus)
+
+    stub:
+    'mkdir tallies'
+}
+
+process ZERO {
+    tag "${name}"
+    label 'network'
+
+    input:
+    tuple val(name), val(settings), path(layers, stageAs: 'inputs/layers/?/*'), path(model, stageAs: 'inputs/model/1/*')
+    path sites, stageAs: 'inputs/sites/1/*'
+    path novel, stageAs: 'inputs/novel/1/*'
+
+    output:
+    tuple val(name), path('tallies')
+
+    script:
+    stageCommand('zero', settings, 'tallies', task.cpus)
+
+    stub:
+    'mkdir tallies'
+}
+
+process TOOL {
+    tag "${name}"
+    label 'tables'
+
+    input:
+    tuple val(name), val(settings), path(scores, stageAs: 'inputs/scores/1/*')
+    path layers, stageAs: 'inputs/layers/?/*'
+    path sites, stageAs: 'inputs/sites/1/*'
+    path novel, stageAs: 'inputs/novel/1/*'
+
+    output:
+    tuple val(name), path('tool')
+
+    script:
+    stageCommand('tool', settings, 'tool', task.cpus)
+
+    stub:
+    'mkdir tool'
 }
 
 process REPORT {
@@ -41,7 +89,8 @@ process REPORT {
     val settings
     path tallies, stageAs: 'inputs/tallies/?/*'
     path models, stageAs: 'inputs/models/?/*'
-    path findings, stageAs: 'inputs/check/1/*'
+    path genes, stageAs: 'inputs/genes/1/*'
+    path findings, stageAs: 'inputs/check/?/*'
 
     output:
     path 'report.html', emit: page
@@ -49,4 +98,7 @@ process REPORT {
 
     script:
     stageCommand('report', settings, '.', task.cpus)
+
+    stub:
+    'touch report.html metrics.tsv'
 }

@@ -48,6 +48,23 @@ def tiny_table(tiny_run):
     return SiteTable.load(tiny_run / "sites")
 
 
+@pytest.fixture(scope="session")
+def study(tiny_folder, tiny_store, tmp_path_factory):
+    """The YAML file of a tiny experiment with seeds, ablations, held-back samples, paralogs and another tool."""
+    from tests.workflow.whole_study import write_study
+
+    return write_study(shutil.copytree(tiny_folder, tmp_path_factory.mktemp("study") / "inputs"), tiny_store)
+
+
+@pytest.fixture(scope="session")
+def study_run(study, tiny_run):
+    from metasplice.workflow.local import run_experiment
+
+    shutil.copytree(tiny_run / "store", study.parent.parent / "out" / "store")
+    shutil.copy(tiny_run / "manifest.json", study.parent.parent / "out")
+    return run_experiment(study, study.parent.parent / "out").parent
+
+
 @pytest.fixture
 def edited(tiny_folder, tmp_path):
     """Makes a copy of the tiny experiment with some settings replaced, and returns its YAML file."""

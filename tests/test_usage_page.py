@@ -26,3 +26,9 @@ def test_the_experiments_are_valid_and_every_setting_is_described():
     assert Experiment(**yaml.safe_load(blocks("yaml")[0])).models
     assert read_experiment(ROOT / "examples" / "benchmark.yaml").names()["curated"] == "RefSeq"
     assert [name for name in Experiment.model_fields if f"| `{name}` |" not in PAGE] == []
+
+
+def test_the_settings_on_the_evaluation_pages_are_valid():
+    for page in ("evaluation.md", "comparisons.md"):
+        (block,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+        assert Experiment(**yaml.safe_load(blocks("yaml")[0]) | yaml.safe_load(block)).junctions

@@ -1,6 +1,6 @@
 """One scorer's metrics on one protocol, in the observed loci and in each bootstrap resample of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,13 @@ from metasplice.evaluation.histogram import logit
 from metasplice.evaluation.protocols import is_positive
 from metasplice.evaluation.ranking import Counts, Ranking, Samples, Scores, by_site_type, ratio
 from metasplice.evaluation.tallies import Tally
+from metasplice.evaluation.truth import BIOTYPES
 from metasplice.features.junction_channel import SITE_TYPES
 
 FALSE_POSITIVE_RATES = (10, 100, 1000)  # per million evaluated positions
 THRESHOLDS = (0.01, 0.05, 0.1, 0.2, 0.5, 0.8)  # points of the histograms' grid
 MEAN, POOLED = "mean", "pooled"
+SUPPORT_GROUPS = ("supported", "unsupported")
 
 _COUNTS_AT_ONCE = 1 << 19
 
@@ -69,11 +71,22 @@ class Estimator:
         return self._estimate(is_positive(self._sites, protocol), measure)
 
     def by_support(self, protocol: str, support_reads: int) -> dict[Key, Estimate]:
-        """Recall of the positives with junction support and of those without, at the cutoffs of the whole."""
-        chosen, supported = is_positive(self._sites, protocol), self._sites["reads"] >= support_reads
+        """Recall of the positives with junction support and of those without."""
+        supported = self._sites["reads"] >= support_reads
+        return self._by_group(protocol, dict(zip(SUPPORT_GROUPS, (supported, ~supported), strict=True)))
+
+    def by_biotype(self, protocol: str) -> dict[Key, Estimate]:
+        """Recall of the positives in each kind of gene, if the annotation gives biotypes."""
+        biotypes = self._sites["biotype"]
+        groups = {name: biotypes == code for code, name in enumerate(BIOTYPES)}
+        return self._by_group(protocol, groups) if biotypes.any() else {}
+
+    def _by_group(self, protocol: str, groups: Mapping[str, NDArray[np.bool_]]) -> dict[Key, Estimate]:
+        """Every group is cut where the whole is, so that their recalls can be compared."""
+        chosen = is_positive(self._sites, protocol)
         return {
             (f"{metric}_{group}", site_type): estimate
-            for group, members in (("supported", supported), ("unsupported", ~supported))
+            for group, members in groups.items()
             for (metric, site_type), estimate in self._estimate(chosen & members, _recalls).items()
         }
 

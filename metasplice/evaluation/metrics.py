@@ -1,6 +1,7 @@
 """Every scorer on every protocol, as the long table behind metrics.tsv."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,8 @@ from metasplice.evaluation.estimates import (
     bootstrap_weights,
     recall_metric,
 )
-from metasplice.evaluation.protocols import ALT, CANONICAL, TIER2, protocol_names
+from metasplice.evaluation.protocols import ALT, CANONICAL, NOVEL, TIER2, protocol_names
+from metasplice.evaluation.scorers import FULL, ablation_of, model_of, seeds_by_model
 from metasplice.evaluation.tallies import Tally
 from metasplice.features.junction_channel import SITE_TYPES
 from metasplice.labeler import SUPPORT_READS, write_table
@@ -56,37 +58,63 @@ def compute_metrics(
     tallies: Mapping[str, Tally],
     annotation_names: Mapping[str, str],
     *,
+    tools: Collection[str] = (),
+    ranks_only: Collection[str] = (),
     support_reads: int = SUPPORT_READS,
     resamples: int = 1000,
     seed: int = 0,
 ) -> pl.DataFrame:
-    """The metrics of each scorer, with 95% intervals from one bootstrap over loci that all of them share."""
-    names = protocol_names(annotation_names)
-    first = _common_ground(tallies)
+    """The metrics of each scorer, with 95% intervals from one bootstrap over loci that all of them share.
+
+    Seeds and ablations are known by the names that `scorers` gives them, and a model's own rows are then the mean of
+    its seeds. Models are compared with `tools` as with the baselines. `ranks_only` give no probabilities.
+    """
+    if not tallies:
+        raise ValueError("there are no scores to evaluate")
+    first_name, first = next(iter(tallies.items()))
+    if not first.positions.any():
+        raise ValueError("there is nothing to evaluate: the test chromosomes have no loci, or their bases are all N")
+    names = protocol_names(annotation_names, first.novel is not None)
     weights = bootstrap_weights(len(first.loci), resamples, seed)
     has_junctions = JUNCTION_LOOKUP in tallies or first.sites["reads"].any()
     estimates: dict[tuple[str, str], dict[Key, Estimate]] = {}
+    calibration: dict[str, list[_Row]] = {}
     with progress("Computing metrics", len(tallies) * len(names)) as advance:
-        for model, tally in tallies.items():
-            estimator = Estimator(tally, weights)
+        for scorer, tally in tallies.items():
+            if not _same_ground(tally, first):
+                raise ValueError(
+                    f"{scorer} and {first_name} cannot be compared: they were tallied on different loci or sites"
+                )
+            in_full = not ablation_of(scorer)
+            probabilities = in_full and scorer not in (*RULES, *ranks_only)
+            annotated = Estimator(tally, weights)
             for protocol in names:
-                estimates[model, protocol] = estimator.protocol(protocol, thresholds=model not in RULES)
-                if has_junctions:
-                    estimates[model, protocol] |= estimator.by_support(protocol, support_reads)
+                estimator = Estimator(tally.novel, weights) if tally.novel and protocol == NOVEL else annotated
+                own = estimates[scorer, protocol] = estimator.protocol(protocol, thresholds=probabilities)
+                if in_full:
+                    own |= estimator.by_support(protocol, support_reads) if has_junctions else {}
+                    own |= estimator.by_biotype(protocol)
                 advance(1)
-    for (model, protocol), own in estimates.items():
-        for reference in _references(model):
-            if reference in tallies:
-                own |= _differences(own, estimates[reference, protocol], reference)
+            if probabilities and estimates[scorer, ALT]:
+                calibration[scorer] = list(_calibration_rows(tally))
+
+    seeds = {model: own for model, own in seeds_by_model(tallies).items() if own != [model]}
+    for (model, own_seeds), protocol in product(seeds.items(), names):
+        estimates[model, protocol] = _mean([estimates[each, protocol] for each in own_seeds])
+    for (scorer, protocol), own in estimates.items():
+        for label, reference in _references(scorer, tools, seeds).items():
+            if (reference, protocol) in estimates:
+                own |= _differences(own, estimates[reference, protocol], label)
 
     rows = {key: list(_estimate_rows(own)) for key, own in estimates.items()}
-    for model, tally in tallies.items():
-        if model not in RULES and estimates[model, ALT]:
-            rows[model, ALT] += _calibration_rows(tally)
-    if verdict.RICH_MODEL in tallies and verdict.CANONICAL_MODEL in tallies:
+    for scorer, found in calibration.items():
+        rows[scorer, ALT] += found
+    for model, own_seeds in seeds.items():
+        rows[model, ALT] += _mean_rows([calibration.get(each, []) for each in own_seeds])
+    if (verdict.RICH_MODEL, ALT) in rows and (verdict.CANONICAL_MODEL, ALT) in rows:
         rows[verdict.RICH_MODEL, TIER2].append(_verdict_row(estimates, annotation_names["canonical"]))
-    table = [(model, names[protocol], *row) for (model, protocol), found in rows.items() for row in found]
-    return pl.DataFrame(table, schema=_SCHEMA, orient="row")
+    table = [(scorer, names[protocol], *row) for (scorer, protocol), found in rows.items() for row in found]
+    return _with_spread(pl.DataFrame(table, schema=_SCHEMA, orient="row"), seeds)
 
 
 def write_metrics(metrics: pl.DataFrame, path: Path) -> None:
@@ -94,26 +122,54 @@ def write_metrics(metrics: pl.DataFrame, path: Path) -> None:
     write_table(metrics.with_columns(pl.col(pl.Float64).round(6)), path)
 
 
-def _common_ground(tallies: Mapping[str, Tally]) -> Tally:
-    """One of the tallies, once it is certain that all of them cover the same positions."""
-    if not tallies:
-        raise ValueError("there are no scores to evaluate")
-    (first_name, first), *others = tallies.items()
-    if not first.positions.any():
-        raise ValueError("there is nothing to evaluate: the test chromosomes have no loci, or their bases are all N")
-    for name, other in others:
-        same_sites = np.array_equal(other.sites["offset"], first.sites["offset"])
-        if other.loci != first.loci or not np.array_equal(other.positions, first.positions) or not same_sites:
-            raise ValueError(
-                f"{name} and {first_name} cannot be compared: they were tallied on different loci or sites"
-            )
-    return first
+def _same_ground(tally: Tally, other: Tally) -> bool:
+    if (tally.novel or other.novel) and not (tally.novel and other.novel and _same_ground(tally.novel, other.novel)):
+        return False
+    same_sites = np.array_equal(tally.sites["offset"], other.sites["offset"])
+    return tally.loci == other.loci and np.array_equal(tally.positions, other.positions) and same_sites
 
 
-def _references(model: str) -> tuple[str, ...]:
-    if model in BASELINES:
-        return (BASE,) if model in RULES else ()
-    return (BASE, JUNCTION_LOOKUP, verdict.CANONICAL_MODEL) if model == verdict.RICH_MODEL else (BASE, JUNCTION_LOOKUP)
+def _references(scorer: str, tools: Collection[str], seeds: Mapping[str, list[str]]) -> dict[str, str]:
+    """The scorers that `scorer` is compared with, by what its metrics call them."""
+    if ablation := ablation_of(scorer):
+        return {FULL: seeds.get(ablation.model, [ablation.model])[0]}
+    if scorer in BASELINES:
+        return {BASE: BASE} if scorer in RULES else {}
+    references = [BASE, JUNCTION_LOOKUP, *(() if scorer in tools else tools)]
+    references += [verdict.CANONICAL_MODEL] * (model_of(scorer) == verdict.RICH_MODEL)
+    return {name: name for name in references}
+
+
+def _mean(seeds: Sequence[dict[Key, Estimate]]) -> dict[Key, Estimate]:
+    """Each resample's mean over the seeds, which keeps the pairing with other scorers."""
+    return {
+        key: Estimate(np.mean([own[key].values for own in seeds], axis=0), first.positives)
+        for key, first in seeds[0].items()
+    }
+
+
+def _mean_rows(seeds: Sequence[Sequence[_Row]]) -> Iterator[_Row]:
+    """The mean of each row that every seed has."""
+    alike: dict[Key, list[_Row]] = {}
+    for row in chain(*seeds):
+        alike.setdefault((row.metric, row.site_type), []).append(row)
+    for rows in alike.values():
+        if len(rows) == len(seeds):
+            value, positives = np.mean([(row.value, row.positives) for row in rows], axis=0).tolist()
+            yield rows[0]._replace(value=value, positives=round(positives))
+
+
+def _with_spread(table: pl.DataFrame, seeds: Mapping[str, list[str]]) -> pl.DataFrame:
+    """Adds, to the rows that are means, the number of seeds and the standard deviation between them."""
+    models = {each: model for model, own in seeds.items() for each in own}
+    key = ["model", "protocol", "metric", "site_type"]
+    spread = (
+        table.filter(pl.col("model").is_in(list(models)))
+        .with_columns(pl.col("model").replace(models))
+        .group_by(key)
+        .agg(seeds=pl.len().cast(pl.Int64), seed_sd=pl.col("value").std())
+    )
+    return table.join(spread, on=key, how="left", maintain_order="left")
 
 
 def _differences(own: dict[Key, Estimate], other: dict[Key, Estimate], reference: str) -> dict[Key, Estimate]:

@@ -1,16 +1,17 @@
-"""A protocol says which annotated sites are positives. The other annotated sites are masked."""
+"""A protocol says which sites are positives. The other annotated sites are masked."""
 
 from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
-from metasplice.evaluation.truth import Sites
+from metasplice.evaluation.truth import CONFIRMED, Sites
 from metasplice.labeler import CURATED_ONLY
 
 CANONICAL = "canonical"
 ALT = "comprehensive-alt"
 TIER2 = "tier2"
+NOVEL, NOVEL_NAME = "novel", "Eval-Novel"
 
 _POSITIVES: dict[str, Callable[[Sites], NDArray[np.bool_]]] = {
     CANONICAL: lambda sites: sites["canonical"],
@@ -21,6 +22,7 @@ _POSITIVES: dict[str, Callable[[Sites], NDArray[np.bool_]]] = {
     "curated-only": lambda sites: sites["tier"] == CURATED_ONLY,
     "curated": lambda sites: sites["curated"],
     "comprehensive": lambda sites: sites["comprehensive"],
+    NOVEL: lambda sites: sites["tier"] == CONFIRMED,
 }
 
 
@@ -30,7 +32,7 @@ def is_positive(sites: Sites, protocol: str) -> NDArray[np.bool_]:
     return _POSITIVES[protocol](sites)
 
 
-def protocol_names(annotation_names: Mapping[str, str]) -> dict[str, str]:
+def protocol_names(annotation_names: Mapping[str, str], novel: bool = False) -> dict[str, str]:
     """Each protocol's name in the results, from the names of the annotations by role.
 
     A second annotation that fills both roles is given once, or twice under one name.
@@ -50,6 +52,8 @@ def protocol_names(annotation_names: Mapping[str, str]) -> dict[str, str]:
         "curated": f"Overall-{curated}",
         "comprehensive": f"Overall-{comprehensive}",
     }
+    if novel:
+        names[NOVEL] = NOVEL_NAME
     if curated == comprehensive:
         return {protocol: name for protocol, name in names.items() if not protocol.startswith("curated")}
     return names

@@ -1,45 +1,26 @@
 """The page's figures, each an SVG document. Colours name the scorers, and the page draws the legends."""
 
-import io
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from typing import Any
 
-import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from metasplice.evaluation.baselines import BASELINES
 from metasplice.evaluation.calibration import JUDGED_CALLS, ScoreBin
-from metasplice.evaluation.estimates import recall_metric
-from metasplice.evaluation.protocols import ALT, CANONICAL, TIER2
+from metasplice.evaluation.estimates import SUPPORT_GROUPS, recall_metric
+from metasplice.evaluation.protocols import ALT, CANONICAL, NOVEL, TIER2
 from metasplice.evaluation.ranking import Samples, rankings
 from metasplice.evaluation.tallies import Tally
 from metasplice.features.junction_channel import SITE_TYPES
+from metasplice.report.drawing import WIDTH_INCHES, svg
 from metasplice.report.results import HEADLINE_RATE, Results, Value
 
 History = Sequence[Mapping[str, Any]]
 
 _CURVE_POINTS = 300
-_WIDTH_INCHES = 10.6
-_STYLE = {
-    "font.size": 9,
-    "axes.titlesize": 9.5,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": "#9aa1a9",
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "axes.formatter.useoffset": False,
-    "grid.color": "#eceef1",
-    "xtick.color": "#57606a",
-    "ytick.color": "#57606a",
-    "lines.linewidth": 1.5,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "metasplice",  # the same ids on every run
-    "text.parse_math": False,  # a $ in a name is a $
-}
 _TRAINING_PANELS = {
     "loss": "Training loss",
     "validation_loss": "Validation loss",
@@ -48,23 +29,12 @@ _TRAINING_PANELS = {
 }
 
 
-def style() -> AbstractContextManager[None]:
-    """Draw inside this, so that the user's matplotlibrc changes nothing."""
-    return matplotlib.style.context(["default", _STYLE])
-
-
-def _panels(rows: int, columns: int, height: float, width: float = _WIDTH_INCHES) -> tuple[Figure, Any]:
+def _panels(rows: int, columns: int, height: float, width: float = WIDTH_INCHES) -> tuple[Figure, Any]:
     # Fixed margins: a layout engine would draw everything twice.
     figure = Figure(figsize=(width, rows * height))
     margins = {"left": 0.7 / width, "right": 1 - 0.15 / width, "bottom": 0.5 / (rows * height)}
     grid = {**margins, "top": 1 - 0.3 / (rows * height), "wspace": 0.27, "hspace": 0.42}
     return figure, figure.subplots(rows, columns, squeeze=False, gridspec_kw=grid)
-
-
-def _svg(figure: Figure) -> str:
-    text = io.StringIO()
-    figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    return text.getvalue()[text.getvalue().index("<svg") :]
 
 
 def _unit_square(axes: Axes, title: str) -> None:
@@ -73,16 +43,18 @@ def _unit_square(axes: Axes, title: str) -> None:
 
 
 def precision_recall(results: Results, tallies: Mapping[str, Tally]) -> str | None:
-    protocols = results.occupied(ALT, "curated-alt", TIER2, CANONICAL)
+    protocols = results.occupied(ALT, NOVEL if results.positives(NOVEL) else "curated-alt", TIER2, CANONICAL)
     if not protocols:
         return None
-    figure, panels = _panels(2, len(protocols), 2.6, min(_WIDTH_INCHES, 4.2 * len(protocols)))
+    figure, panels = _panels(2, len(protocols), 2.6, min(WIDTH_INCHES, 4.2 * len(protocols)))
     for (site_type, column), axes in np.ndenumerate(panels):
         _unit_square(axes, f"{results.protocols[protocols[column]]}, {SITE_TYPES[site_type]}s")
         axes.set(xlabel="Recall", ylabel="" if column else "Precision")
-    for scorer in reversed(results.scorers):
-        observed = Samples.observed(tallies[scorer])
+    for scorer in reversed(results.drawn):
+        tally = tallies[results.seeds[scorer][0]]
+        annotated = Samples.observed(tally)
         for column, protocol in enumerate(protocols):
+            observed = Samples.observed(tally.novel) if tally.novel and protocol == NOVEL else annotated
             for ranking in rankings(observed, protocol):
                 recall, precision = ranking.true_positives[0, 1:] / ranking.total[0], ranking.precision[0]
                 # The step that reaches each of a fixed set of recalls, and the one before, where a long tie begins.
@@ -93,18 +65,18 @@ def precision_recall(results: Results, tallies: Mapping[str, Tally]) -> str | No
                     np.r_[precision[0], precision[steps]],
                     drawstyle="steps-pre",
                     color=results.colours[scorer],
-                    linewidth=1.5 if scorer in results.models else 1.1,
+                    linewidth=1.1 if scorer in BASELINES else 1.5,
                 )
-    return _svg(figure)
+    return svg(figure)
 
 
 def _bars(axes: Axes, results: Results, groups: Sequence[tuple[str, str, str]]) -> None:
     """One cluster of bars for each (label, protocol, metric)."""
-    width = 0.8 / len(results.scorers)
+    width = 0.8 / len(results.drawn)
     labels = []
     for place, (label, protocol, metric) in enumerate(groups):
         values: list[Value] = []
-        for index, scorer in enumerate(results.scorers):
+        for index, scorer in enumerate(results.drawn):
             if found := results.get(scorer, protocol, metric):
                 values.append(found)
                 x = place - 0.4 + (index + 0.5) * width
@@ -123,12 +95,14 @@ def _tiers(results: Results) -> Iterator[tuple[str, str]]:
     yield "Tier 2", TIER2
     if "curated-only" in results.protocols:
         yield results.protocols["curated-only"], "curated-only"
+    if NOVEL in results.protocols:
+        yield "Novel", NOVEL
 
 
 def recall_by_tier(results: Results) -> str:
     figure, panels = _panels(1, 1, 3.2)
     _bars(panels[0, 0], results, [(*tier, recall_metric(HEADLINE_RATE)) for tier in _tiers(results)])
-    return _svg(figure)
+    return svg(figure)
 
 
 def recall_by_support(results: Results) -> str | None:
@@ -136,13 +110,13 @@ def recall_by_support(results: Results) -> str | None:
         (f"{label}, {group}", protocol, f"{recall_metric(HEADLINE_RATE)}_{group}")
         for label, protocol in (("Tier 1", "tier1"), ("Tier 2", TIER2))
         if results.positives(protocol)
-        for group in ("supported", "unsupported")
+        for group in SUPPORT_GROUPS
     ]
     if not any(results.get(results.scorers[0], protocol, metric) for _, protocol, metric in groups):
         return None
     figure, panels = _panels(1, 1, 3.2)
     _bars(panels[0, 0], results, groups)
-    return _svg(figure)
+    return svg(figure)
 
 
 def calibration(results: Results, bins: Mapping[str, Sequence[ScoreBin]]) -> str:
@@ -165,7 +139,7 @@ def calibration(results: Results, bins: Mapping[str, Sequence[ScoreBin]]) -> str
     )
     sizes.set_yticks(ticks, [f"{tick:,}" for tick in ticks])
     sizes.minorticks_off()
-    return _svg(figure)
+    return svg(figure)
 
 
 def training(
@@ -177,7 +151,7 @@ def training(
     keys = [key for key in _TRAINING_PANELS if any(points(history, key) for history in histories.values())]
     if not keys:
         return None
-    figure, panels = _panels(-(-len(keys) // 4), 4, 2.5)
+    figure, panels = _panels(-(-len(keys) // 3), 3, 2.5)
     for unused in panels.flat[len(keys) :]:
         unused.remove()
     for axes, key in zip(panels.flat, keys, strict=False):
@@ -185,8 +159,8 @@ def training(
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         axes.yaxis.set_major_locator(MaxNLocator(4))
         for model, history in histories.items():
-            values, colour = points(history, key), colours.get(model, "#57606a")
+            values, colour = points(history, key), colours[model]
             axes.plot(list(values), list(values.values()), ".-", color=colour, markersize=3)
             if (best := best_epochs.get(model)) is not None and best in values:
                 axes.plot(best, values[best], "o", color=colour, markersize=7, markeredgecolor="white")
-    return _svg(figure)
+    return svg(figure)

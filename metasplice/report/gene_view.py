@@ -10,6 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from numpy.typing import NDArray
 
 from metasplice.features.loci import Locus
 from metasplice.inputs.contigs import contig_key
@@ -21,6 +22,7 @@ _TIERS = {0: "Tier 0", 1: "Tier 1", 2: "Tier 2", CURATED_ONLY: "Curated only"}
 _MOST_TRANSCRIPTS, _MOST_JUNCTIONS, _MOST_SCORES = 12, 150, 400
 _LOWEST_SCORE = 0.01
 _LONGEST_LABEL = 24
+_SIGNAL_BINS = 1500
 _ROW_INCHES, _GAP_INCHES = 0.16, 0.14
 
 
@@ -32,6 +34,7 @@ def gene_view(
     exons: pl.DataFrame | None = None,
     sites: pl.DataFrame | None = None,
     junctions: pl.DataFrame | None = None,
+    signals: Mapping[str, NDArray[np.floating]] | None = None,
 ) -> Figure:
     """Call this, and save the figure, inside `drawing.style()`. Transcription runs from left to right.
 
@@ -41,16 +44,19 @@ def gene_view(
     exons: transcript_id, start0, end0 and, if some are to stand out, canonical. The first transcripts are drawn.
     sites: position, splice_type and tier. Where they are given, a score at no annotated site has a hollow head.
     junctions: start0, end0 and reads of each intron.
+    signals: a panel for each name, from a value for each base of the span in the direction of transcription.
     """
     panels: list[tuple[float, Callable[[Axes], None]]] = []
-    if exons is not None and not (exons := _within(exons, span, "transcript_id")).is_empty():
+    if exons is not None and not (exons := within(exons, span)).is_empty():
         rows = min(exons["transcript_id"].n_unique(), _MOST_TRANSCRIPTS + 1)
         panels.append((rows * _ROW_INCHES, partial(_transcripts, exons)))
-    if sites is not None and not (sites := _within(sites, span).drop_nulls("tier")).is_empty():
+    if sites is not None and not (sites := within(sites, span).drop_nulls("tier")).is_empty():
         panels.append((sites["tier"].n_unique() * _ROW_INCHES * 1.2, partial(_sites, sites)))
-    panels += [(0.75, partial(_scores, name, _within(table, span), sites)) for name, table in scores.items()]
+    panels += [(0.75, partial(_scores, name, within(table, span), sites)) for name, table in scores.items()]
     if junctions is not None:
-        panels.append((0.9, partial(_junctions, _within(junctions, span))))
+        ends_inside = (pl.col("start0") >= span.start0) | (pl.col("end0") <= span.end0)
+        panels.append((0.9, partial(_junctions, within(junctions, span).filter(ends_inside))))
+    panels += [(0.35, partial(_signal, name, values, span)) for name, values in (signals or {}).items()]
 
     above, below, heights = 0.42, 0.5, [height for height, _ in panels]
     height = above + below + sum(heights) + _GAP_INCHES * (len(panels) - 1)
@@ -80,14 +86,14 @@ def gene_view(
     return figure
 
 
-def _within(table: pl.DataFrame, span: Locus, whole: str | None = None) -> pl.DataFrame:
-    """The rows that touch the span, or all the rows of each value of `whole` that does."""
+def within(table: pl.DataFrame, span: Locus) -> pl.DataFrame:
+    """The rows that touch the span, with all the exons of a transcript that does."""
     names = [name for name in table["chrom"].unique() if contig_key(name) == contig_key(span.chrom)]
     table = table.filter(pl.col("chrom").is_in(names), strand=span.strand)
     if "position" in table:
         return table.filter(pl.col("position").is_between(span.start0 + 1, span.end0))
     touches = (pl.col("start0") < span.end0) & (pl.col("end0") > span.start0)
-    return table.filter(touches.any().over(whole) if whole else touches)
+    return table.filter(touches.any().over("transcript_id") if "transcript_id" in table else touches)
 
 
 def _short(name: str) -> str:
@@ -135,6 +141,16 @@ def _scores(name: str, scores: pl.DataFrame, sites: pl.DataFrame | None, axes: A
         for chosen, face in ((~known, "white"), (known, colour)):
             axes.plot(positions[chosen], values[chosen], shape, color=colour, mfc=face, markersize=4, mew=0.7)
     axes.set(ylim=(0, 1.1), yticks=(0, 1))
+    _label(axes, name)
+
+
+def _signal(name: str, values: NDArray[np.floating], span: Locus, axes: Axes) -> None:
+    """The maximum in each bin, so that a narrow peak shows in a gene of any length."""
+    genomic = values.astype(np.float32)[:: 1 if span.strand == "+" else -1]
+    edges = np.linspace(0, span.length, min(span.length, _SIGNAL_BINS) + 1).astype(np.int64)
+    axes.stairs(np.maximum.reduceat(genomic, edges[:-1]), span.start0 + 0.5 + edges, fill=True, color="#8c959f")
+    axes.set_ylim(None if genomic.min() < 0 else 0, 1.1 * genomic.max() if genomic.max() > 0 else 1)
+    axes.yaxis.set_major_locator(MaxNLocator(2))
     _label(axes, name)
 
 

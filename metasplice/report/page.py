@@ -1,17 +1,18 @@
 """report.html: one file, with no script and nothing to fetch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import polars as pl
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from metasplice.evaluation import verdict
-from metasplice.evaluation.baselines import BASELINES, RULES
-from metasplice.evaluation.calibration import JUDGED_CALLS, JUDGED_FROM, calibration_error, score_bins
+from metasplice.evaluation.baselines import BASE, BASELINES
+from metasplice.evaluation.calibration import JUDGED_CALLS, JUDGED_FROM, score_bins
 from metasplice.evaluation.protocols import ALT
 from metasplice.evaluation.tallies import Tally
-from metasplice.report import figures, tables
+from metasplice.report import drawing, figures, opening, tables
+from metasplice.report.genes import GeneTables
 from metasplice.report.results import HEADLINE_RATE, Results
 from metasplice.storage import atomic
 
@@ -26,20 +27,25 @@ def write_report(
     *,
     histories: Mapping[str, figures.History] | None = None,
     best_epochs: Mapping[str, int] | None = None,
+    tools: Collection[str] = (),
+    genes: GeneTables | None = None,
     facts: Mapping[str, Mapping[str, Fact]] | None = None,
     notes: Sequence[str] = (),
 ) -> None:
-    """Write the page for `metrics`, which `compute_metrics` made from the same tallies and names.
+    """Write the page for `metrics`, which `compute_metrics` made from the same tallies, names and `tools`.
 
     A history has one mapping per epoch. `facts` fills the section on the inputs, and `notes` stand at the top.
     """
-    results = Results(metrics, annotation_names)
-    if missing := [scorer for scorer in results.scorers if scorer not in tallies]:
+    results = Results(metrics, annotation_names, tools)
+    first_seeds = {scorer: results.seeds[scorer][0] for scorer in results.scorers}
+    if missing := [scorer for scorer, first in first_seeds.items() if first not in tallies]:
         raise ValueError(f"the report needs the tallies behind the metrics, and has none for {', '.join(missing)}")
-    histories = histories or {}
-    calibrated = [scorer for scorer in results.scorers if scorer not in RULES and results.positives(ALT)]
-    bins = {scorer: score_bins(tallies[scorer]) for scorer in calibrated}
-    with figures.style():
+    histories = {model: history for model, history in (histories or {}).items() if model in results.drawn}
+    calibrated = [scorer for scorer in results.drawn if results.gives_probabilities(scorer) and results.positives(ALT)]
+    bins = {scorer: score_bins(tallies[first_seeds[scorer]]) for scorer in calibrated}
+    in_genes = [scorer for scorer in (BASE, results.best) if scorer is not None and scorer in first_seeds]
+    with drawing.style():
+        gene_views = dict(genes.figures({name: tallies[first_seeds[name]] for name in in_genes})) if genes else {}
         drawn = {
             "curves": figures.precision_recall(results, tallies),
             "tiers": figures.recall_by_tier(results),
@@ -57,10 +63,12 @@ def write_report(
     templates.filters["fact"] = _format_fact
     page = templates.get_template("page.html").render(
         results=results,
-        tally=tallies[results.scorers[0]],
+        tally=tallies[first_seeds[results.scorers[0]]],
         tables=tables,
+        opening=opening,
         figures=drawn,
-        calibration_errors={scorer: calibration_error(own) for scorer, own in bins.items()},
+        gene_views=gene_views,
+        calibrated=calibrated,
         trained=list(histories),
         facts=facts or {},
         notes=notes,

@@ -1,17 +1,17 @@
-"""The page's tables, and the sentences that open it."""
+"""The page's tables."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
-from metasplice.evaluation import verdict
-from metasplice.evaluation.baselines import BASE, JUNCTION_LOOKUP, RULES
-from metasplice.evaluation.estimates import FALSE_POSITIVE_RATES, THRESHOLDS, recall_metric
+from metasplice.evaluation.baselines import BASE, JUNCTION_LOOKUP
+from metasplice.evaluation.estimates import FALSE_POSITIVE_RATES, POOLED, SUPPORT_GROUPS, THRESHOLDS, recall_metric
 from metasplice.evaluation.metrics import difference_metric
-from metasplice.evaluation.protocols import ALT, CANONICAL, TIER2
+from metasplice.evaluation.protocols import ALT, CANONICAL, NOVEL, TIER2
+from metasplice.evaluation.scorers import FULL
+from metasplice.evaluation.truth import BIOTYPES
 from metasplice.features.junction_channel import SITE_TYPES
 from metasplice.report.results import HEADLINE_RATE, Results, Value
-
-_REFERENCES = {BASE: "the base model", JUNCTION_LOOKUP: "the junction lookup"}
 
 
 class Column(NamedTuple):
@@ -32,8 +32,7 @@ def _table(results: Results, columns: Sequence[Column], scorers: Sequence[str]) 
     """Leaves out the columns that no scorer has a value in."""
 
     def cell(scorer: str, column: Column) -> Value | None:
-        known = column.protocol in results.protocols
-        return results.get(scorer, column.protocol, column.metric, column.site_type) if known else None
+        return results.get(scorer, column.protocol, column.metric, column.site_type)
 
     filled = [column for column in columns if any(cell(scorer, column) for scorer in scorers)]
     return Table(filled, {scorer: [cell(scorer, column) for column in filled] for scorer in scorers})
@@ -42,12 +41,13 @@ def _table(results: Results, columns: Sequence[Column], scorers: Sequence[str]) 
 def leaderboard(results: Results) -> Table:
     recall, rate = recall_metric(HEADLINE_RATE), f"at {HEADLINE_RATE} FP/Mb"
     columns = [
-        Column("Alt AP", results.protocols[ALT], ALT, "ap"),
+        Column("Alt AP", f"{results.positives(ALT):,} sites", ALT, "ap"),
         Column("Δ Alt AP", "against base", ALT, difference_metric("ap", BASE), signed=True),
         Column("Δ Alt AP", "against lookup", ALT, difference_metric("ap", JUNCTION_LOOKUP), signed=True),
         Column("Alt recall", rate, ALT, recall),
         Column("Tier 2 recall", rate, TIER2, recall),
-        Column(f"{results.canonical_name} AP", results.protocols[CANONICAL], CANONICAL, "ap"),
+        Column("Novel AP", f"{results.positives(NOVEL):,} sites", NOVEL, "ap"),
+        Column(f"{results.canonical_name} AP", f"{results.positives(CANONICAL):,} sites", CANONICAL, "ap"),
     ]
     return _table(results, columns, results.ranked())
 
@@ -59,7 +59,7 @@ def protocol_table(results: Results, protocol: str) -> Table:
         *(Column("AP", f"{site_type}s", protocol, "ap", site_type) for site_type in SITE_TYPES),
         Column("Top-k", "mean", protocol, "top_k"),
         *(Column("Recall", f"at {rate:,} FP/Mb", protocol, recall_metric(rate)) for rate in FALSE_POSITIVE_RATES),
-        Column("Δ recall", f"at {HEADLINE_RATE}, against base", protocol, delta, signed=True),
+        Column("Δ recall", f"at {HEADLINE_RATE}, from base", protocol, delta, signed=True),
     ]
     return _table(results, columns, results.ranked())
 
@@ -70,34 +70,46 @@ def threshold_table(results: Results, metric: str) -> Table:
         Column(metric.capitalize(), f"score ≥ {threshold}", results.headline, f"{metric}_at_{threshold}")
         for threshold in THRESHOLDS
     ]
-    return _table(results, columns, [scorer for scorer in results.ranked() if scorer not in RULES])
+    return _table(results, columns, [scorer for scorer in results.ranked() if results.gives_probabilities(scorer)])
 
 
-def headline(results: Results) -> str | None:
-    """The best trained model against the base model and the lookup, in words."""
-    best = next((scorer for scorer in results.ranked() if scorer in results.models), None)
-    score = results.get(best, ALT, "ap") if best else None
-    if best is None or score is None:
-        return None
-    sentences = [f"The best trained model on alternative sites is {best}, with an AP of {score.value:.3f}."]
-    for reference, description in _REFERENCES.items():
-        gain, other = results.get(best, ALT, difference_metric("ap", reference)), results.get(reference, ALT, "ap")
-        if gain is None or other is None:
-            continue
-        if gain.low is not None and gain.low > 0:
-            relation = "beats"
-        elif gain.high is not None and gain.high < 0:
-            relation = "is worse than"
-        else:
-            relation = "cannot be told apart from"
-        sentences.append(f"It {relation} {description} ({other.value:.3f}).")
-    return " ".join(sentences)
+def calibration_table(results: Results) -> Table:
+    kinds = {"all sites": POOLED} | {f"{site_type}s": site_type for site_type in SITE_TYPES}
+    columns = [Column("Widest gap", label, ALT, "calibration_error", kind) for label, kind in kinds.items()]
+    return _table(results, columns, [scorer for scorer in results.ranked() if results.gives_probabilities(scorer)])
 
 
-def stated_verdict(results: Results) -> tuple[str, str] | None:
-    """The outcome and its reason, if both of the models that the rule compares were evaluated."""
-    row = results.get(verdict.RICH_MODEL, TIER2, "verdict")
-    if row is None or row.note is None:
-        return None
-    outcome, _, reason = row.note.partition(": ")
-    return outcome, reason
+def split_table(results: Results) -> Table:
+    """Recall of alternative sites by junction support, and by the biotype of their gene."""
+    columns = []
+    for group in (*SUPPORT_GROUPS, *BIOTYPES[1:], BIOTYPES[0]):
+        metric = f"{recall_metric(HEADLINE_RATE)}_{group}"
+        if found := results.get(results.scorers[0], results.headline, metric):
+            title = group.replace("_", " ").capitalize().replace("Lncrna", "lncRNA")
+            columns.append(Column(title, f"{found.positives:,} sites", results.headline, metric))
+    return _table(results, columns, results.ranked())
+
+
+def seed_table(results: Results) -> Table:
+    seeds = [seed for model in results.ranked() if results.seeds[model][1:] for seed in results.seeds[model]]
+    return _table(results, leaderboard(results).columns, seeds)
+
+
+def ablation_tables(results: Results) -> dict[tuple[str, str], Table]:
+    """For each model and way of ablating it, a row for each channel. The one that it needs most comes first."""
+    recall, rate = difference_metric(recall_metric(HEADLINE_RATE), FULL), f"at {HEADLINE_RATE} FP/Mb"
+    change = difference_metric("ap", FULL)
+    columns = [
+        Column("Alt AP", "without the channel", ALT, "ap"),
+        Column("Δ Alt AP", "against the full model", ALT, change, signed=True),
+        Column("Δ Alt recall", rate, ALT, recall, signed=True),
+        Column("Δ Tier 2 recall", rate, TIER2, recall, signed=True),
+        Column("Δ Novel AP", "against the full model", NOVEL, change, signed=True),
+        Column(f"Δ {results.canonical_name} AP", "against the full model", CANONICAL, change, signed=True),
+    ]
+    found = {}
+    for key, group in groupby(results.ablations, lambda ablation: (ablation.model, ablation.how)):
+        channels = {str(ablation): ablation.channel for ablation in group}
+        table = _table(results, columns, results.ranked(channels)[::-1])
+        found[key] = Table(table.columns, {channels[name]: cells for name, cells in table.rows.items()})
+    return found

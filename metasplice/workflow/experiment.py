@@ -1,76 +1,37 @@
 """The experiment file. Paths stay as they are written: each runner finds them in its own way."""
 
-import difflib
 import re
-from collections.abc import Hashable
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
-import yaml
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from metasplice.evaluation.baselines import BASELINES
+from metasplice.evaluation.verdict import RICH_MODEL
 from metasplice.features.junction_channel import JUNCTIONS, in_model_order
-from metasplice.features.splits import TEST_CONTIGS, VALIDATION_CONTIGS
 from metasplice.features.store import BASE, SEQUENCE
-from metasplice.inputs.contigs import contig_key
 from metasplice.training.presets import PRESETS, Preset, Settings, TrainingSettings
+from metasplice.workflow.sections import (
+    OR_PATH,
+    Ablations,
+    Annotations,
+    Junctions,
+    Models,
+    ModelSettings,
+    Name,
+    Paralogs,
+    Seeds,
+    Splits,
+    Text,
+    Texts,
+    Tool,
+    as_list,
+)
+from metasplice.workflow.settings_file import read_settings
 
 RBP_COUNT = "rbp_count"
 
 _PROJECTS = {name.lower(): name for name in ("MANE", "RefSeq", "Ensembl", "GENCODE")}
-
-
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-def _safe_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name):
-        raise ValueError(f"{name!r} becomes a folder's name: use up to 64 letters, digits, '_', '.' and '-'")
-    return name
-
-
-Text = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
-Texts = Annotated[list[Text], BeforeValidator(_as_list), Field(min_length=1)]
-Name = Annotated[Text, AfterValidator(_safe_name)]
-
-
-class Annotations(Settings):
-    canonical: Text
-    curated: Text | None = None
-    comprehensive: Text | None = None
-
-    @model_validator(mode="after")
-    def _has_two(self) -> Self:
-        if not self.curated and not self.comprehensive:
-            raise ValueError("give curated or comprehensive beside canonical")
-        return self
-
-
-class Junctions(Settings):
-    """A sample sheet or a junction file, with the file that gives a matrix's tissues."""
-
-    path: Text
-    attributes: Text | None = None
-    min_reads: int = Field(default=1, ge=1)
-    as_input: bool | Literal["auto"] = "auto"
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_path(cls, value: Any) -> Any:
-        return {"path": value} if isinstance(value, str) else value
-
-
-class Splits(Settings):
-    test: Texts = list(TEST_CONTIGS)
-    validation: Texts = list(VALIDATION_CONTIGS)
-
-    @model_validator(mode="after")
-    def _apart(self) -> Self:
-        if both := {*map(contig_key, self.test)} & {*map(contig_key, self.validation)}:
-            raise ValueError(f"contig {min(both)} is in both test and validation")
-        return self
 
 
 class Experiment(Settings):
@@ -78,13 +39,19 @@ class Experiment(Settings):
     annotations: Annotations
     base_model: Text
     regions: Text | None = None
-    junctions: Junctions | None = None
+    junctions: Annotated[Junctions, OR_PATH] | None = None
     tracks: dict[Name, Texts] = {}
     rbp_peaks: Texts | None = None
     splits: Splits = Splits()
     presets: dict[Name, Preset] = {}
     models: Texts | None = None
     training: TrainingSettings = TrainingSettings()
+    seeds: Seeds = 1
+    per_model: dict[Text, ModelSettings] = {}
+    ablation: Ablations = Ablations()
+    paralogs: Annotated[Paralogs, OR_PATH] = Paralogs()
+    tools: dict[Name, Annotated[Tool, OR_PATH]] = {}
+    genes: Annotated[list[Text], Field(max_length=50), BeforeValidator(as_list)] | None = None
     report_on: Literal["test", "validation"] = "test"
     annotation_names: dict[Literal["canonical", "curated", "comprehensive"], Text] = {}
     note: Text | None = None
@@ -119,9 +86,38 @@ class Experiment(Settings):
         for model, preset in self.chosen_presets().items():
             for name in set(preset.channels or ()) - set(self.channels()):
                 raise ValueError(f"{model} asks for the channel {name!r}, and the experiment has {self.channels()}")
+            if preset.needs_junctions and not self.junctions:
+                raise ValueError(f"{model} cannot be trained without junctions: set junctions, or choose another model")
+        for name in self.tools.keys() & {*BASELINES, *known}:
+            raise ValueError(f"a tool cannot be called {name}, as a model or a baseline is: give it another name")
         if len(set(self.names().values())) < len(self.names()):
             raise ValueError("two annotations have one name: give each its own in annotation_names")
         return self
+
+    @model_validator(mode="after")
+    def _models_are_trained(self) -> Self:
+        ablation, chosen = self.ablation, self.chosen_presets()
+        ablated = {"ablation.zero": self.ablated(ablation.zero), "ablation.retrain": self.ablated(ablation.retrain)}
+        for setting, names in (ablated | {"per_model": list(self.per_model)}).items():
+            for name in set(names) - chosen.keys():
+                raise ValueError(f"{setting} names {name!r}, which is not among the models: {', '.join(chosen)}")
+        for name in set(ablation.channels or ()) - set(self.channels()):
+            raise ValueError(f"ablation.channels names {name!r}, and the experiment has {self.channels()}")
+        return self
+
+    def trainings(self, model: str) -> list[TrainingSettings]:
+        """A model's training settings, once for each of its seeds."""
+        own = self.per_model.get(model, ModelSettings())
+        settings = self.training.model_dump() | own.training.model_dump(exclude_unset=True)
+        seeds = own.seeds or self.seeds
+        numbers = seeds if isinstance(seeds, list) else range(settings["seed"], settings["seed"] + seeds)
+        return [TrainingSettings(**settings | {"seed": seed}) for seed in numbers]
+
+    def ablated(self, models: Models) -> list[str]:
+        """The main model is the one that the verdict judges, or else the first."""
+        chosen = list(self.chosen_presets())
+        main = RICH_MODEL if RICH_MODEL in chosen else chosen[0]
+        return [main] if models is True else list(dict.fromkeys(models))
 
     def channels(self) -> list[str]:
         return in_model_order([*self.tracks, *[JUNCTIONS] * bool(self.junctions), *[RBP_COUNT] * bool(self.rbp_peaks)])
@@ -141,38 +137,5 @@ class Experiment(Settings):
         return names
 
 
-class _Loader(yaml.SafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        """PyYAML would keep only the last of a repeated key. A key left blank is as good as absent."""
-        keys = [key.value for key, _ in node.value]
-        for index, (key, _) in enumerate(node.value):
-            if key.value in keys[:index]:
-                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
-        return {key: value for key, value in super().construct_mapping(node, deep).items() if value is not None}
-
-
 def read_experiment(path: Path) -> Experiment:
-    try:
-        with path.open("rb") as file:
-            content = yaml.load(file, _Loader)
-    except yaml.YAMLError as error:
-        raise ValueError(f"{path} is not valid YAML: {error}") from error
-    if not isinstance(content, dict):
-        raise ValueError(f"{path} holds no settings: it needs at least genome, annotations and base_model")
-    try:
-        return Experiment.model_validate(content)
-    except ValidationError as error:
-        raise ValueError(f"{path}: " + "; ".join(map(_explain, error.errors()))) from error
-
-
-def _explain(problem: Any) -> str:
-    where = ".".join(map(str, problem["loc"]))
-    if problem["type"] == "missing":
-        return f"the setting {where} is missing"
-    if problem["type"] == "extra_forbidden":
-        groups = Experiment, Annotations, Junctions, Splits, Preset, TrainingSettings
-        known = {name for group in groups for name in group.model_fields} - {problem["loc"][-1]}
-        close = difflib.get_close_matches(str(problem["loc"][-1]), known, n=1)
-        return f"unknown setting {where}" + (f" (did you mean {close[0]}?)" if close else "")
-    message = problem["msg"].removeprefix("Value error, ")
-    return f"{where}: {message}" if where else message
+    return read_settings(path, Experiment)

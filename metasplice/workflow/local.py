@@ -1,12 +1,12 @@
 """A whole experiment on one machine. main.nf wires the same stages in the same way."""
 
-import json
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from metasplice.evaluation.scorers import ZEROED
 from metasplice.features.checks import Facts
 from metasplice.features.junction_channel import JUNCTIONS
 from metasplice.progress import part
@@ -14,9 +14,11 @@ from metasplice.storage import atomic
 from metasplice.workflow.experiment import read_experiment
 from metasplice.workflow.files import find_files
 from metasplice.workflow.plan import Step, make_plan
-from metasplice.workflow.preparation import FINDINGS
+from metasplice.workflow.preparation import read_findings
 from metasplice.workflow.results import Results, claim
 from metasplice.workflow.study import RESULTS
+
+Shards = Sequence[Sequence[Path]]  # the layers of each
 
 
 def run_experiment(experiment: str | Path, out: str | Path) -> Path:
@@ -36,22 +38,23 @@ def run_experiment(experiment: str | Path, out: str | Path) -> Path:
 def check_experiment(experiment: str | Path) -> dict[str, Facts]:
     """Do what a run does before its long work, and return the facts that its report would give about the inputs."""
     with tempfile.TemporaryDirectory(prefix="metasplice-check-") as scratch:
-        check = _Runner(Path(experiment), Path(scratch)).prepare().check
-        return json.loads((check / FINDINGS).read_text())["facts"]
+        return read_findings(_Runner(Path(experiment), Path(scratch)).prepare().checks)[0]
 
 
 class _Prepared(NamedTuple):
-    sites: list[Path]
+    truth: dict[str, list[Path]]  # by role: the site table, and any novel sites
     sequence: list[Path]
     channels: dict[str, list[Path]]
-    check: Path
+    genes: list[Path]
+    tools: list[Path]
+    checks: list[Path]  # every result that has findings for the report
 
 
 class _Runner:
     def __init__(self, experiment: Path, out: Path) -> None:
         self.plan = plan = make_plan(read_experiment(experiment))
         self.folder, self.results = experiment.parent, Results(out)
-        for step in (plan.sites, plan.sequence, *plan.channels, plan.base):
+        for step in (plan.sites, plan.sequence, *plan.channels, plan.genes, *plan.tools, plan.base):
             find_files(step, self.folder)
 
     def task(self, stage: str, place: str, step: Step, **made: list[Path]) -> Path:
@@ -68,31 +71,44 @@ class _Runner:
         self.results.drop_unused("store/channels")
         layers = [layer for shards in (sequence, *channels.values()) for layer in shards]
         check = self.task("check", "check", self.plan.check, sites=sites, layers=layers)
-        return _Prepared(sites, sequence, channels, check)
+        novel = [self.task("novel", "novel", step) for step in self.plan.novel]
+        truth = {"sites": sites} | ({"novel": novel} if novel else {})
+        genes = [self.task("genes", "genes", self.plan.genes, sites=sites, layers=sequence)]
+        tools = [
+            self.task("tool", f"tools/{step.settings['name']}", step, layers=sequence, **truth)
+            for step in self.plan.tools
+        ]
+        return _Prepared(truth, sequence, channels, genes, tools, [check, *novel, *genes, *tools])
 
     def study(self, prepared: _Prepared) -> Path:
-        sites, sequence, channels, check = prepared
+        truth, sequence, channels, genes, tools, checks = prepared
         base = []
         for index, shard in enumerate(sequence):
             with part(index, len(sequence)):
                 base.append(self.task("base", f"store/base/{shard.name}", self.plan.base, layers=[shard]))
         self.results.drop_unused("store/base")
 
-        def score(name: str, shards: list[tuple[Path, ...]], **model: list[Path]) -> Iterator[Path]:
+        def tally(stage: str, name: str, step: Step, shards: Shards, **model: list[Path]) -> Iterator[Path]:
             for index, layers in enumerate(shards):
                 with part(index, len(shards)):
-                    place = f"tallies/{name}/{layers[0].name}"
-                    made = self.task("score", place, self.plan.score, sites=sites, layers=[*layers], **model)
+                    made = self.task(
+                        stage, f"tallies/{name}/{layers[0].name}", step, layers=[*layers], **truth, **model
+                    )
                 yield made
 
-        models, tallies = [], list(score("base", list(zip(sequence, base, strict=True))))
+        models, tallies = [], [*tools, *tally("score", "base", self.plan.score, list(zip(sequence, base, strict=True)))]
+        zeroed = {step.settings["name"]: step for step in self.plan.zero}
         for step in self.plan.train:
             name = step.settings["name"]
             shards = list(zip(sequence, base, *(channels[each] for each in step.settings["channels"]), strict=True))
             layers = [layer for shard in shards for layer in shard]
-            models.append(self.task("train", f"models/{name}", step, sites=sites, layers=layers))
-            tallies += score(name, shards, model=models[-1:])
-        return self.task("report", "report", self.plan.report, tallies=tallies, models=models, check=[check])
+            models.append(self.task("train", f"models/{name}", step, sites=truth["sites"], layers=layers))
+            tallies += tally("score", name, self.plan.score, shards, model=models[-1:])
+            if name in zeroed:
+                tallies += tally("zero", f"{name}@{ZEROED}", zeroed[name], shards, model=models[-1:])
+        return self.task(
+            "report", "report", self.plan.report, tallies=tallies, models=models, genes=genes, check=checks
+        )
 
 
 def _shards_in(result: Path) -> list[Path]:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from metasplice.evaluation.scorers import RETRAINED, ZEROED, Ablation, seed_name
 from metasplice.features.junction_channel import JUNCTIONS
+from metasplice.inputs.score_tables import Convention
 from metasplice.workflow.experiment import RBP_COUNT, Experiment
 
 
@@ -17,15 +19,19 @@ class Step:
 
 @dataclass(frozen=True)
 class Plan:
-    """`base` runs once per shard, and `score` once per shard for the baselines and for each model."""
+    """`base` and each of `zero` run once per shard, and so does `score` for the baselines and for each of `train`."""
 
     sites: Step
+    novel: list[Step]  # one, if samples are held back
     sequence: Step
     channels: list[Step]
     check: Step
+    genes: Step
+    tools: list[Step]
     base: Step
     train: list[Step]
     score: Step
+    zero: list[Step]
     report: Step
 
 
@@ -42,9 +48,15 @@ def make_plan(experiment: Experiment) -> Plan:
     splits = {"splits": experiment.splits.model_dump()}
     evidence = splits | {"junctions_as_input": junctions.as_input if junctions else False}
     device = {"device": experiment.device}
-    presets = experiment.chosen_presets()
+    evaluated = splits | {"split": experiment.report_on}
+    held_back = {"held_back": sorted(set(junctions.held_back)) if junctions else []}
+    site_files = genome | annotations | junction_files
+    paralogs = experiment.paralogs
+    alignment = paralogs.model_dump(exclude={"path", "find"}) if paralogs.find else None
+    models = _Models(experiment)
     return Plan(
-        sites=Step({"min_reads": junctions.min_reads if junctions else 1}, genome | annotations | junction_files),
+        sites=Step(held_back | {"min_reads": junctions.min_reads if junctions else 1}, site_files),
+        novel=[Step(held_back, site_files)] if held_back["held_back"] else [],
         sequence=Step(
             {"shards": experiment.shards},
             genome | ({"regions": [experiment.regions]} if experiment.regions else annotations),
@@ -53,27 +65,62 @@ def make_plan(experiment: Experiment) -> Plan:
             Step({"name": name, "genome": experiment.genome}, channel_files[name]) for name in experiment.channels()
         ],
         check=Step(evidence | {"paths": {role: paths[0] for role, paths in (genome | annotations).items()}}, weights),
-        base=Step(device | {"half": experiment.base_precision == "half"}, weights),
-        train=[
+        genes=Step(
+            evaluated | {"drawn": experiment.genes, "alignment": alignment},
+            annotations | ({"paralogs": [paralogs.path]} if paralogs.path else {}),
+        ),
+        tools=[
             Step(
-                {
-                    "name": name,
-                    "preset": preset.model_dump(),
-                    "channels": preset.inputs(experiment.channels()),
-                    "training": experiment.training.model_dump(),
-                    **evidence,
-                    **device,
-                }
+                evaluated
+                | {"name": name, "convention": tool.model_dump(include={*Convention._fields}), "check": tool.check},
+                {"scores": [tool.path]},
             )
-            for name, preset in presets.items()
+            for name, tool in sorted(experiment.tools.items())
         ],
-        score=Step(splits | device | {"split": experiment.report_on}),
+        base=Step(device | {"half": experiment.base_precision == "half"}, weights),
+        train=[Step(settings | evidence | device) for settings in models.trained],
+        score=Step(evaluated | device),
+        zero=[Step(settings | evaluated | device) for settings in models.zeroed],
         report=Step(
             {
-                "models": list(presets),
+                "scorers": models.scorers,
+                "tools": list(experiment.tools),
+                "ranks_only": [name for name, tool in experiment.tools.items() if tool.scale == "rank"],
                 "annotation_names": experiment.names(),
                 "note": experiment.note,
                 "split": experiment.report_on,
             }
         ),
     )
+
+
+class _Models:
+    """Every seed and every ablation of the chosen models, as settings of the stages that train and zero them.
+
+    A model's first seed is trained under the model's own name, so that adding seeds leaves it as it is.
+    """
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.trained: list[dict[str, Any]] = []
+        self.zeroed: list[dict[str, Any]] = []
+        #: Each name in the results, with that of its tally. Pairs keep their order in JSON, whoever reads it.
+        self.scorers: list[list[str]] = []
+        ablation = experiment.ablation
+        for model, preset in experiment.chosen_presets().items():
+            channels, trainings = preset.inputs(experiment.channels()), experiment.trainings(model)
+            first = {"name": model, "preset": preset.model_dump(), "channels": channels}
+            first["training"] = trainings[0].model_dump()
+            self._train(first, seed_name(model, trainings[0].seed) if trainings[1:] else model)
+            for training in trainings[1:]:
+                self._train(first | {"name": seed_name(model, training.seed), "training": training.model_dump()})
+            ablated = [name for name in channels if ablation.channels is None or name in ablation.channels]
+            if ablated and model in experiment.ablated(ablation.zero):
+                self.zeroed.append({"name": model, "channels": ablated})
+                self.scorers += [[str(Ablation(model, ZEROED, channel))] * 2 for channel in ablated]
+            for channel in ablated if model in experiment.ablated(ablation.retrain) else ():
+                others = [name for name in channels if name != channel]
+                self._train(first | {"name": str(Ablation(model, RETRAINED, channel)), "channels": others})
+
+    def _train(self, settings: dict[str, Any], scorer: str | None = None) -> None:
+        self.trained.append(settings)
+        self.scorers.append([scorer or settings["name"], settings["name"]])

@@ -1,37 +1,77 @@
 """The stages before training. Each takes its input files by role and an empty folder to fill, then its settings."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+from metasplice.evaluation.novel import novel_sites, samples_in_use
 from metasplice.features import loci
 from metasplice.features.channels import Channel, PeakChannel, TrackChannel
-from metasplice.features.checks import check_inputs
+from metasplice.features.checks import Facts, check_inputs
 from metasplice.features.extraction import write_base_scores, write_channel, write_sequence
 from metasplice.features.junction_channel import JUNCTIONS, JunctionChannel, is_input
 from metasplice.features.store import SEQUENCE, Store
 from metasplice.inputs.genome import Genome
-from metasplice.labeler import ROLES, SiteTable, build_site_table, read_annotation, read_gene_spans, read_junctions
+from metasplice.labeler import (
+    ROLES,
+    Annotation,
+    Junctions,
+    SiteTable,
+    build_site_table,
+    junction_samples,
+    read_annotation,
+    read_gene_spans,
+    read_junctions,
+)
+from metasplice.progress import log
 
 Inputs = Mapping[str, list[Path]]
 
 FINDINGS = "findings.json"
+NOVEL_SITES = "sites.parquet"
 
 
-def site_table(inputs: Inputs, genome: Genome | None = None, *, min_reads: int = 1) -> SiteTable:
-    annotations = {role: read_annotation(inputs[role][0]) for role in ROLES if role in inputs}
+def write_findings(out: Path, facts: Mapping[str, Facts], notes: Sequence[str]) -> None:
+    """What the report is to say: `facts` in its section on the inputs, and `notes` at its top."""
+    for note in notes:
+        log.warning(note)
+    (out / FINDINGS).write_text(json.dumps({"facts": facts, "notes": notes}, indent=1))
+
+
+def read_findings(folders: Iterable[Path]) -> tuple[dict[str, Facts], list[str]]:
+    found = [json.loads((folder / FINDINGS).read_text()) for folder in folders]
+    facts = {title: own for each in found for title, own in each["facts"].items()}
+    return facts, [note for each in found for note in each["notes"]]
+
+
+def site_table(
+    inputs: Inputs, genome: Genome | None = None, *, min_reads: int = 1, held_back: Sequence[str] = ()
+) -> SiteTable:
+    """Every input, label, weight and baseline that draws on junctions draws on this table, which lacks `held_back`."""
+    samples = None
+    if held_back:
+        source = inputs["junctions"][0]
+        samples = samples_in_use(junction_samples(source, *inputs.get("attributes", [])), held_back, source)
+    annotations = _annotations(inputs)
     if "junctions" not in inputs:
         return build_site_table(annotations)
-    junctions = read_junctions(
+    return build_site_table(annotations, _junctions(inputs, annotations, genome, samples=samples, min_reads=min_reads))
+
+
+def _annotations(inputs: Inputs) -> dict[str, Annotation]:
+    return {role: read_annotation(inputs[role][0]) for role in ROLES if role in inputs}
+
+
+def _junctions(inputs: Inputs, annotations: Mapping[str, Annotation], genome: Genome | None, **which: Any) -> Junctions:
+    return read_junctions(
         inputs["junctions"][0],
         attributes=inputs["attributes"][0] if "attributes" in inputs else None,
         files=inputs.get("samples"),
         annotations=annotations.values(),
         genome=genome or Genome(inputs["genome"][0]),
-        min_reads=min_reads,
+        **which,
     )
-    return build_site_table(annotations, junctions)
 
 
 def read_loci(inputs: Inputs, genome: Genome) -> list[loci.Locus]:
@@ -46,9 +86,18 @@ def file_channel(inputs: Inputs, name: str, genome: str, contig_lengths: Mapping
     return TrackChannel(name, inputs["tracks"], genome, contig_lengths)
 
 
-def sites(inputs: Inputs, out: Path, *, min_reads: int) -> None:
+def sites(inputs: Inputs, out: Path, *, min_reads: int, held_back: list[str]) -> None:
     """Annotations, and any junctions, to the site table."""
-    site_table(inputs, min_reads=min_reads).save(out)
+    site_table(inputs, min_reads=min_reads, held_back=held_back).save(out)
+
+
+def novel(inputs: Inputs, out: Path, *, held_back: list[str]) -> None:
+    """Annotations and the held-back samples to the positives of Eval-Novel. No other stage reads those samples."""
+    annotations = _annotations(inputs)
+    found = novel_sites(annotations, _junctions(inputs, annotations, None, samples=held_back, per_sample=True))
+    found.rechunk().write_parquet(out / NOVEL_SITES)
+    facts: Facts = {"Held-back samples": ", ".join(held_back), "Novel sites, on all contigs": found.height}
+    write_findings(out, {"Eval-Novel": facts}, [])
 
 
 def sequence(inputs: Inputs, out: Path, *, shards: int | None) -> None:

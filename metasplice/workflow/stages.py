@@ -2,18 +2,22 @@
 
 from collections.abc import Callable
 
-from metasplice.workflow import preparation, study, training
+from metasplice.workflow import genes, preparation, scoring, study, training
 
 STAGES: dict[str, Callable[..., None]] = {
     stage.__name__: stage
     for stage in (
         preparation.sites,
+        preparation.novel,
         preparation.sequence,
         preparation.channel,
         preparation.check,
+        genes.genes,
+        scoring.tool,
         preparation.base,
         training.train,
-        study.score,
+        scoring.score,
+        scoring.zero,
         study.report,
     )
 }

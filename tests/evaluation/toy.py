@@ -38,7 +38,8 @@ class Toy:
             position = locus.start0 + offset + 1 if locus.strand == "+" else locus.end0 - offset
             splice_type, reads = ("donor", "acceptor")[site_type], int(self.reads[index, offset, site_type])
             rows.append(("1", position, locus.strand, splice_type, None if tier < 0 else tier, reads))
-        self.truth = Truth(site_table(rows), self.loci)
+        self.sites = site_table(rows)
+        self.truth = Truth(self.sites, self.loci)
         self.evaluated = self.bases != 4
         self.negative = self.evaluated & (self.tiers < 0).all(axis=2)
 

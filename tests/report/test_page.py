@@ -61,7 +61,7 @@ def test_the_page_opens_with_the_leaderboard_and_the_verdict(full):
     sections = re.findall(r'<section id="(\w+)"', page.source)
     assert sections == ["leaderboard", "curves", "tiers", "calibration", "training", "protocols", "inputs"]
     opening, ap = page.section("leaderboard").text, row(metrics, "m2c", "Eval-GENCODE-Alt", "ap")
-    assert re.search(rf"AP\S* m2c {ap['value']:.3f}{ap['low']:.3f} to {ap['high']:.3f}", opening.replace(ODD, ""))
+    assert re.search(rf"sites m2c {ap['value']:.3f}{ap['low']:.3f} to {ap['high']:.3f}", opening.replace(ODD, ""))
     assert "It beats the base model" in opening
     assert "Do richer labels help? Yes." in opening
     assert "Simulated data." in page.text.partition("Leaderboard")[0]
@@ -100,3 +100,14 @@ def test_a_bare_run_says_what_is_missing_and_repeats_exactly(tmp_path):
 def test_metrics_without_their_tallies_are_refused(full, tmp_path):
     with pytest.raises(ValueError, match="has none for m1-s"):
         write_report(tmp_path / "report.html", full[0], {}, NAMES)
+
+
+def test_with_many_models_the_tables_show_all_and_the_figures_the_best_and_those_of_the_verdict(tmp_path):
+    toy = Toy(loci=4)
+    lifts = {"m1-s": 0, "m2c": 1} | {f"mine{lift:02}": lift for lift in range(2, 12)}
+    _, page = render(
+        tmp_path, {name: toy.tally(toy.scores(20, lift / 2, lift / 2)) for name, lift in lifts.items()}, NAMES
+    )
+    assert all(name in page.section("leaderboard").text for name in lifts)
+    drawn = {name for name in lifts if name in page.section("curves").text}
+    assert len(drawn) == 6 and {"m1-s", "m2c", "mine11"} <= drawn

@@ -10,6 +10,8 @@ import pytest
 from metasplice.workflow.experiment import read_experiment
 
 ANNOTATIONS = {"canonical": "canonical.gtf.gz", "comprehensive": "comprehensive.gtf.gz"}
+SHEET = "junctions/samples.tsv"
+SAMPLES = [f"{tissue}_rep{number}" for tissue in ("brain", "liver", "muscle") for number in (1, 2)]
 
 
 @pytest.mark.parametrize(
@@ -30,6 +32,21 @@ ANNOTATIONS = {"canonical": "canonical.gtf.gz", "comprehensive": "comprehensive.
         ({"models": ["m9"]}, "no model 'm9': choose from m1-s"),
         ({"presets": {"x": {"like": "m2c", "constants": {"tier9": 1}}}}, "no constant 'tier9'"),
         ({"presets": {"x": {"like": "m2c", "channels": ["y"]}}, "models": "x"}, "channel 'y'"),
+        ({"models": ["m3-s"], "junctions": None}, "m3-s cannot be trained without junctions"),
+        ({"seeds": [1, 1]}, "seeds: .*different seeds"),
+        ({"seeds": 0}, "seeds: give a number of seeds from 1"),
+        ({"per_model": {"m2d": {"seeds": 2}}}, "per_model names 'm2d', which is not among the models"),
+        ({"per_model": {"m2c": {"training": {"epoch": 2}}}}, r"per_model\.m2c\.training\.epoch \(did you mean epochs"),
+        ({"ablation": {"retrain": "m9"}}, r"ablation\.retrain names 'm9'"),
+        ({"ablation": {"channels": "y"}}, r"ablation\.channels names 'y'"),
+        ({"junctions": {"path": SHEET, "held_back": "brain_rep1"}}, "held_back needs a list of 2 or more"),
+        ({"junctions": {"path": SHEET, "held_back": ["brain_rep1", "b2"]}}, "'b2', which is no sample.*brain_rep2"),
+        ({"junctions": {"path": SHEET, "held_back": SAMPLES}}, "every sample"),
+        ({"tools": {"m2c": "x.tsv"}}, "tool cannot be called m2c"),
+        ({"tools": {"x": "elsewhere.tsv"}}, r"tools\.x: elsewhere\.tsv .*no score in (\d+) of the \1 "),
+        ({"paralogs": "lost.tsv"}, r"lost\.tsv names no gene"),
+        ({"genes": "SIM2G001"}, "'SIM2G001', which is not evaluated"),
+        ({"genes": "BRCA9"}, "'BRCA9', which no annotation has"),
         ({"annotations": {"canonical": "canonical.gtf.gz"}}, "give curated or comprehensive"),
         ({"annotations": ANNOTATIONS | {"curated": "one_exon.gtf"}}, r"one_exon\.gtf.* no .*sites"),
         ({"annotations": ANNOTATIONS | {"curated": "shifted.gtf"}}, r"shifted\.gtf .*genome\.fa.*genome build"),
@@ -48,6 +65,7 @@ def test_a_bad_experiment_is_refused_before_any_long_work(edited, metasplice, tm
     (folder / "one_exon.gtf").write_text('chr1\tx\texon\t1\t9\t.\t+\t.\tgene_id "g"; transcript_id "t";\n')
     (folder / "one_peak.bed").write_text("chr1\t0\t5\n")
     (folder / "far_peak.bed").write_text("chr1\t900000000\t900000050\n")
+    (folder / "elsewhere.tsv").write_text("chrom\tposition\tstrand\tdonor\tacceptor\nchr2\t5\t+\t0.5\t0\n")
     (folder / "empty.bed").touch()
     curated = gzip.decompress((folder / "curated.gtf.gz").read_bytes()).decode()
     (folder / "shifted.gtf").write_text(re.sub(r"(?<=\t)\d+(?=\t)", lambda number: str(int(number[0]) + 1), curated))
