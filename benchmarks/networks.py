@@ -15,7 +15,8 @@ from metasplice.networks.base import BaseModel, read_network
 from metasplice.networks.devices import pick_device, workers
 from metasplice.networks.meta import MetaSpliceConfig, MetaSpliceModel
 from metasplice.networks.scoring import score_logits
-from metasplice.training.step import Batch, Trainer
+from metasplice.training.losses import Targets
+from metasplice.training.step import Lesson, Trainer
 
 GENE = 50_000
 WINDOW = 5000
@@ -71,10 +72,11 @@ def meta_model(device: torch.device, bases: int) -> None:
     for windows, length in ((256, 8), (long_windows, WINDOW)):
         shape = windows // parts, length
         arrays = *inputs(shape[:1], length, 2 * model.reach), rng.integers(3, size=shape), np.ones(shape, np.float32)
-        batch = Batch(*map(torch.from_numpy, arrays))
+        tensors = list(map(torch.from_numpy, arrays))
+        batch = Lesson(tensors[:3], Targets(*tensors[3:]))
         with workers(device) as pool:
 
-            def steps(batch: Batch = batch) -> float:
+            def steps(batch: Lesson = batch) -> float:
                 return sum(trainer.step([batch] * parts, lambda part: part, 0.5, pool) for _ in range(10)).item()
 
             rate = speed(steps, 10 * windows)

@@ -5,10 +5,10 @@ import sys
 
 import typer
 
-from metasplice.cli import fetch, labeler, pipeline, predict, study
+from metasplice.cli import fetch, labeler, pipeline, predict, study, variants
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (study, predict, fetch, labeler, pipeline):
+for commands in (study, predict, variants, fetch, labeler, pipeline):
     commands.register(app)
 
 

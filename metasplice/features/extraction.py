@@ -5,13 +5,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
 from metasplice.features.channels import Channel
-from metasplice.features.layers import Runs, write_layer
+from metasplice.features.gene_context import (
+    GENE_CONTEXT,
+    LANDMARKS,
+    GeneContext,
+    Landmarks,
+    landmark_table,
+    sequence_key,
+)
+from metasplice.features.layers import Layer, Runs, write_layer
 from metasplice.features.loci import Locus, balanced_shards, contig_lengths
-from metasplice.features.store import BASE, BASE_FLANK, MARGIN, SEQUENCE, Store, pack_base_scores
+from metasplice.features.store import BASE, BASE_FLANK, MARGIN, SEQUENCE, Store, pack_base_scores, unpack_base_scores
 from metasplice.inputs.genome import Genome
-from metasplice.progress import progress
+from metasplice.progress import log, progress
 
 if TYPE_CHECKING:
     from metasplice.networks.base import BaseModel
@@ -58,6 +67,30 @@ def write_channel(out: Path, sequence_layers: Sequence[Path], name: str, channel
                 advance(locus.length)
             covered = [_covered_bases(block) for block in blocks]
             write_layer(out / shard, name, loci, MARGIN, blocks, columns=channel.columns, covered_bases=covered)
+
+
+def write_gene_context(out: Path, layers: Sequence[Path], genes: pl.DataFrame) -> None:
+    """From every shard's sequence and base `layers`. A gene that no locus holds whole gets no context.
+
+    The first shard also gets each gene's landmarks, for a model to carry, so that predicting need not find them again.
+    """
+    store = Store(layers)
+    found: dict[Locus, tuple[str, Landmarks]] = {}
+    met: set[Locus] = set()
+    channel = GeneContext(genes, lambda gene: found[gene][1] if gene in found else None)
+    for index, locus in enumerate(store.loci):
+        for gene in channel.genes(locus):
+            met.add(gene)
+            if locus.start0 - MARGIN <= gene.start0 and gene.end0 <= locus.end0 + MARGIN:
+                place, first = np.array([index]), locus.offsets(gene.positions0(np.array([0])))
+                codes = store.read(SEQUENCE, place, first - BASE_FLANK, gene.length + 2 * BASE_FLANK)
+                scores = unpack_base_scores(store.read(BASE, place, first, gene.length)[0])
+                found[gene] = sequence_key(codes), Landmarks.of(scores)
+    if cut := len(met - found.keys()):
+        log.warning("The regions cut through %d of %d canonical genes, which get no %s", cut, len(met), GENE_CONTEXT)
+    sequence_layers = sorted((layer for layer in layers if Layer(layer).name == SEQUENCE), key=lambda layer: layer.name)
+    write_channel(out, sequence_layers, GENE_CONTEXT, channel)
+    landmark_table(found.values()).write_parquet(out / sequence_layers[0].name / LANDMARKS)
 
 
 def _covered_bases(block: Runs) -> int:

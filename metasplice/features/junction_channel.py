@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from metasplice.features.channels import Depth, runs_over
+from metasplice.features.gene_context import GENE_CONTEXT
 from metasplice.features.layers import Runs
 from metasplice.features.loci import Locus
 from metasplice.inputs.contigs import contig_key
@@ -46,8 +47,8 @@ def is_input(table: SiteTable, setting: bool | Literal["auto"]) -> bool:
 
 
 def in_model_order(channels: Iterable[str]) -> list[str]:
-    """Models take paired columns first, and only the junctions have any."""
-    return sorted(channels, key=lambda name: (name != JUNCTIONS, name))
+    """Models take paired columns first, which only the junctions have, and the gene context's sided ones last."""
+    return sorted(channels, key=lambda name: (name != JUNCTIONS, name == GENE_CONTEXT, name))
 
 
 def paired_columns(columns: Sequence[str]) -> int:

@@ -13,7 +13,7 @@ from metasplice.networks.devices import workers
 from metasplice.networks.meta import MetaSpliceModel
 from metasplice.networks.scoring import score_logits
 from metasplice.progress import progress
-from metasplice.training.step import cross_entropy
+from metasplice.training.losses import CrossEntropy, Loss, PositiveUnlabelled, Targets
 from metasplice.training.windows import SequenceLevelDataset
 
 #: Of the negatives below these log-odds, one in `_THINNING` stands for the others.
@@ -21,16 +21,20 @@ _EASY = -8.0
 _THINNING = 64
 
 
-def calibrate(name: str, model: MetaSpliceModel, validation: SequenceLevelDataset) -> None:
+def calibrate(name: str, model: MetaSpliceModel, validation: SequenceLevelDataset, trained_by: Loss) -> None:
     """Set `model.calibration`. Where the labels have alternative sites, the canonical ones are masked.
 
-    A score is then the chance that a position which is not already a canonical site is an annotated one.
+    A score is then the chance that a position which is not already a canonical site is a labelled one. A model that was
+    trained to allow for unlabelled sites is calibrated likewise, or this would undo it.
     """
     logits, labels, weights = (
         np.concatenate(parts) for parts in zip(*_positions(name, model, validation), strict=True)
     )
     if (labels != NEITHER).any():  # with no site to go by, a fit would only push every score down
-        model.calibration.copy_(fit(torch.from_numpy(logits), torch.from_numpy(labels), torch.from_numpy(weights)))
+        misfit = trained_by if isinstance(trained_by, PositiveUnlabelled) else None
+        model.calibration.copy_(
+            fit(torch.from_numpy(logits), torch.from_numpy(labels), torch.from_numpy(weights), misfit)
+        )
 
 
 def _positions(
@@ -51,7 +55,7 @@ def _positions(
             advance(locus.length)
 
 
-def fit(logits: torch.Tensor, labels: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+def fit(logits: torch.Tensor, labels: torch.Tensor, weights: torch.Tensor, misfit: Loss | None = None) -> torch.Tensor:
     """[2, 2]: slopes, then intercepts. Slopes stay positive, and with few sites a prior holds both near no change."""
     change = torch.zeros(2, 2, dtype=torch.float64, requires_grad=True)  # log slopes, intercepts
     stiffness = torch.tensor([[10.0], [1.0]])
@@ -59,8 +63,8 @@ def fit(logits: torch.Tensor, labels: torch.Tensor, weights: torch.Tensor) -> to
 
     def loss() -> torch.Tensor:
         optimizer.zero_grad()
-        misfit = (cross_entropy(logits * change[0].exp() + change[1], labels) * weights).sum()
-        total = misfit + (stiffness * change.square()).sum() / 2
+        total = (misfit or CrossEntropy())(logits * change[0].exp() + change[1], Targets(labels, weights))
+        total = total + (stiffness * change.square()).sum() / 2
         total.backward()
         return total
 

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
+from torch.nn.functional import pad
 
 from metasplice.networks.meta import MetaSpliceConfig, MetaSpliceModel
 from metasplice.storage import Format
 
-MODEL = Format("model", 1)
+MODEL = Format("model", 2)
 _WEIGHTS = "weights.safetensors"
 
 
@@ -37,7 +38,15 @@ class Checkpoint(NamedTuple):
         manifest = MODEL.read(folder)
         try:
             model = MetaSpliceModel(MetaSpliceConfig(**manifest["config"]))
-            model.load_state_dict(load((folder / _WEIGHTS).read_bytes()))
+            weights = load((folder / _WEIGHTS).read_bytes())
+            model.load_state_dict(_from_version_1(weights, model) if manifest["version"] == 1 else weights)
             return cls(model.to(device).eval(), manifest["channels"], manifest["base_model"], manifest["record"])
         except (SafetensorError, RuntimeError, KeyError, TypeError) as error:
             raise ValueError(f"the model in {folder} is cut off or damaged: copy or train it again") from error
+
+
+def _from_version_1(weights: dict[str, torch.Tensor], model: MetaSpliceModel) -> dict[str, torch.Tensor]:
+    """Its per-position path had no motif as a last input, no line and no standardising: fresh ones change nothing."""
+    added = (f"position_path.{name}" for name in ("motif.log_odds", "line", "shifts", "gains"))
+    first_layer, new = "position_path.layers.0.weight", model.state_dict()
+    return weights | {name: new[name] for name in added} | {first_layer: pad(weights[first_layer], (0, 1))}

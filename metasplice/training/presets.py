@@ -1,9 +1,10 @@
 """A formulation is data: which labels, which weights and which inputs. Imports no torch."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
+from metasplice.features.junction_channel import JUNCTIONS
 from metasplice.labeler import WEIGHTINGS, Weighting
 
 
@@ -13,17 +14,39 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=())
 
 
-class Preset(Settings):
-    """`constants` overrides those of the weighting. `channels` of None means all that the experiment has."""
+Source = Literal["canonical", "curated", "comprehensive", "junctions"]
 
-    labels: Literal["canonical", "curated", "comprehensive"]
+
+class Preset(Settings):
+    """docs/training.md says what each field does. `channels` of None means all that the experiment has."""
+
+    labels: Source | Annotated[list[Source], Field(min_length=1)]
     weighting: str = "uniform"
     constants: dict[str, float] = {}
     channels: list[str] | None = None
+    junction_channels: bool = True
+    blend: Literal["logit", "probability"] = "logit"
+    loss: Literal["cross-entropy", "focal", "ordinal", "pu", "soft"] = "cross-entropy"
+    focal_gamma: float = Field(default=2, ge=0, le=10)
+    ordinal_margin: PositiveFloat = 2
+    prior_factor: float = Field(default=1.5, ge=1, le=100)
+    soft_least: float = Field(default=0.6, gt=0, le=1)
+    soft_gain: float = Field(default=0.3, ge=0)
+    soft_spread: bool = False
+
+    @property
+    def sources(self) -> list[str]:
+        """The labels are the union of these."""
+        return sorted({self.labels} if isinstance(self.labels, str) else set(self.labels))
+
+    @property
+    def needs_junctions(self) -> bool:
+        return JUNCTIONS in self.sources
 
     def inputs(self, available: list[str]) -> list[str]:
         """Those of an experiment's channels that the model sees."""
-        return [name for name in available if self.channels is None or name in self.channels]
+        chosen = [name for name in available if self.channels is None or name in self.channels]
+        return [name for name in chosen if self.junction_channels or name != JUNCTIONS]
 
     def weights(self) -> Weighting:
         return WEIGHTINGS[self.weighting](**self.constants)
@@ -38,24 +61,45 @@ class Preset(Settings):
         self.weights()
         return self
 
+    @model_validator(mode="after")
+    def _fields_agree(self) -> Self:
+        if self.needs_junctions and self.inputs([JUNCTIONS]):
+            raise ValueError("labels from junctions would be read off the inputs: set junction_channels to false")
+        if JUNCTIONS in (self.channels or ()) and not self.junction_channels:
+            raise ValueError("channels lists junctions, but junction_channels is false")
+        if self.soft_least + self.soft_gain > 1:
+            raise ValueError("soft_least and soft_gain make a probability, so they may add up to 1 at most")
+        return self
+
 
 PRESETS = {
     "m1-s": Preset(labels="canonical"),
     "m2-s": Preset(labels="curated"),
     "m2c": Preset(labels="comprehensive", weighting="tier"),
     "m2d": Preset(labels="comprehensive", weighting="junction"),
+    "m2d-soft": Preset(labels="comprehensive", weighting="junction", loss="soft"),
+    "m2f": Preset(labels="comprehensive", loss="pu"),
+    "m3-s": Preset(labels="junctions", loss="pu", junction_channels=False),
 }
 
 
 class TrainingSettings(Settings):
-    """docs/usage.md says what each one does."""
+    """docs/training.md says what each one does."""
 
-    epochs: PositiveInt = 12
+    epochs: PositiveInt = 6
     patience: PositiveInt = 3
     batch_size: int = Field(default=256, ge=4)
     learning_rate: PositiveFloat = 4e-3
     stream_learning_rate: PositiveFloat = 8e-5
-    weight_decay: float = Field(default=0.1, ge=0)
+    stream_share: float = Field(default=0.33, ge=0, le=1)
+    weight_decay: float = Field(default=1, ge=0)
     canonical_share: float = Field(default=0.1, gt=0, le=1)
     width: int = Field(default=32, ge=1, le=256)
     seed: int = Field(default=0, ge=0, lt=2**63)
+    processes: int = Field(default=1, ge=1, le=64)
+
+    @model_validator(mode="after")
+    def _work_for_all(self) -> Self:
+        if self.batch_size < self.processes:
+            raise ValueError("each process takes a share of a batch: raise batch_size to at least processes")
+        return self

@@ -1,17 +1,18 @@
-"""The loss and one step of training. Needs only torch."""
+"""One step of training. Needs only torch."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from copy import deepcopy
 from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from metasplice.networks.devices import has_bfloat16
 from metasplice.networks.meta import MetaSpliceModel
+from metasplice.training.losses import CrossEntropy, Loss, Targets
+from metasplice.training.ranks import Ranks
 
 Part = TypeVar("Part")
 
@@ -28,64 +29,99 @@ class Batch(NamedTuple):
     weights: Tensor
 
 
-def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    """[...] from log-odds against neither [..., 2] and labels [...]."""
-    return -pad(logits, (0, 1)).log_softmax(-1).gather(-1, labels.long()[..., None])[..., 0]
+class Lesson(NamedTuple):
+    """A batch as the losses take it."""
 
+    inputs: Sequence[Tensor]
+    targets: Targets
 
-def summed_loss(model: MetaSpliceModel, batch: Batch) -> Tensor:
-    device = model.alpha.device
-    *inputs, labels, weights = (tensor.to(device, non_blocking=True) for tensor in batch)
-    with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
-        logits = model.logits(*inputs)
-    return (cross_entropy(logits, labels) * weights).sum()
+    def loss(self, model: MetaSpliceModel, loss: Loss, streams: bool = True) -> Tensor:
+        device = model.alpha.device
+        inputs = [tensor.to(device, non_blocking=True) for tensor in self.inputs]
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
+            logits = model.logits(*inputs[:3], streams=streams)
+        return loss(logits, self.targets.to(device))
 
 
 class Trainer:
     """AdamW on a cosine schedule. `averaged` is the running average of the weights, which is what gets kept.
 
-    The three streams have a rate of their own: with a few thousand alternative sites, a high one learns them by heart.
+    With a few thousand alternative sites, the three streams soon learn them by heart. So they have a rate of their
+    own, and join only for the last `stream_share` of training, with a schedule to match. Until then they cost nothing.
     """
 
     def __init__(
-        self, model: MetaSpliceModel, *, rate: float, stream_rate: float, weight_decay: float, averaged_steps: float
+        self,
+        model: MetaSpliceModel,
+        *,
+        rate: float,
+        stream_rate: float,
+        weight_decay: float,
+        averaged_steps: float,
+        stream_share: float = 1.0,
+        loss: Loss | None = None,
+        ranks: Ranks | None = None,
     ) -> None:
         self.model, self.averaged = model, deepcopy(model).requires_grad_(False)
-        self._parameters = list(model.parameters())
+        self.loss, self.ranks = loss or CrossEntropy(), ranks or Ranks()
+        self._parameters, slow = list(model.parameters()), set(model.stream_parameters())
+        self._fast = [each for each in self._parameters if each not in slow]
         self._average_weight = 1 / max(averaged_steps, 1)
-        fast = {model.blend_logit, *model.position_path.parameters()}
+        self._streams_from = 1 - stream_share
         groups = [
             {
-                "params": [each for each in self._parameters if (each in fast, each.dim() > 1) == (is_fast, decays)],
-                "peak": rate if is_fast else stream_rate,
+                "params": [each for each in self._parameters if (each in slow, each.dim() > 1) == (is_slow, decays)],
+                "peak": stream_rate if is_slow else rate,
+                "start": self._streams_from * is_slow,
                 "weight_decay": weight_decay * decays,
             }
-            for is_fast in (True, False)
+            for is_slow in (False, True)
             for decays in (True, False)
         ]
         self._optimizer = torch.optim.AdamW(groups, fused=True)
 
-    def step(self, parts: Iterable[Part], load: Callable[[Part], Batch], done: float, pool: Executor) -> Tensor:
-        """Learn from one batch, whose parts are loaded and run side by side. `done` is the share of training so far.
+    def has_streams(self, done: float) -> bool:
+        """Whether the streams have joined, when `done` is the share of training so far."""
+        return done > self._streams_from
 
-        Returns the summed loss.
-        """
+    def step(self, parts: Sequence[Part], load: Callable[[Part], Lesson], done: float, pool: Executor) -> Tensor:
+        """Learn from one batch, whose parts are loaded and run side by side. Returns the summed loss."""
+        streams = self.has_streams(done)
+        learning = self._parameters if streams else self._fast
 
         def gradients(part: Part) -> Sequence[Tensor]:
-            batch = load(part)
-            loss = summed_loss(self.model, batch)
-            return [loss.detach(), *torch.autograd.grad(loss / len(batch.labels), self._parameters)]
+            lesson = load(part)
+            loss = lesson.loss(self.model, self.loss, streams)
+            return [loss.detach(), *torch.autograd.grad(loss / len(lesson.targets.labels) / len(parts), learning)]
 
-        total, *others = pool.map(gradients, parts)
+        total, *others = pool.map(gradients, self.ranks.share(parts))
         for other in others:
             torch._foreach_add_(list(total), list(other))
-        torch._foreach_div_(list(total[1:]), 1 + len(others))
-        for parameter, gradient in zip(self._parameters, total[1:], strict=True):
+        total = self.ranks.add_up(total)
+        for parameter, gradient in zip(learning, total[1:], strict=True):
             parameter.grad = gradient.contiguous()
-        torch.nn.utils.clip_grad_norm_(self._parameters, 1.0, foreach=True)
+        torch.nn.utils.clip_grad_norm_(learning, 1.0, foreach=True)
         for group in self._optimizer.param_groups:
-            group["lr"] = group["peak"] * min(done / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
+            if done > group["start"]:
+                own = (done - group["start"]) / (1 - group["start"])
+                group["lr"] = group["peak"] * min(own / _WARM_UP, 1) * (1 + math.cos(math.pi * own)) / 2
         self._optimizer.step()
         with torch.no_grad():
             torch._foreach_lerp_(list(self.averaged.parameters()), list(self._parameters), self._average_weight)
         return total[0]
+
+    def state(self) -> dict[str, Tensor]:
+        """All that a later `restore` needs, to go on exactly as this trainer would."""
+        moments = self._optimizer.state_dict()["state"]
+        parts = {"model": self.model.state_dict(), "averaged": self.averaged.state_dict()} | moments
+        return {f"{part}/{name}": tensor for part, own in parts.items() for name, tensor in own.items()}
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        parts: dict[str, dict[str, Tensor]] = {}
+        for key, tensor in state.items():
+            part, name = key.split("/")
+            parts.setdefault(part, {})[name] = tensor
+        self.model.load_state_dict(parts.pop("model"))
+        self.averaged.load_state_dict(parts.pop("averaged"))
+        moments = {int(number): own for number, own in parts.items()}
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})

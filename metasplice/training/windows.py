@@ -1,6 +1,7 @@
 """Short windows drawn towards sites and hard negatives, weighted so that the loss is that of whole loci."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,16 @@ import torch
 from numpy.typing import NDArray
 from torch.utils.data import Dataset
 
+from metasplice.features.gene_context import GENE_CONTEXT
 from metasplice.features.junction_channel import in_model_order
-from metasplice.features.store import BASE, Flanks, Store, unpack_base_scores
+from metasplice.features.store import BASE, SEQUENCE, Flanks, Store, unpack_base_scores
 from metasplice.inputs.genome import N
-from metasplice.labeler import NEITHER, SiteIndex, SiteTable, Weighting
+from metasplice.labeler import NEITHER, SiteIndex, SiteTable, TierWeighting, Weighting, soft_targets
 from metasplice.networks.meta import MetaSpliceModel
 from metasplice.progress import log
-from metasplice.training.step import Batch
+from metasplice.training.losses import TOP_RANK, Targets
+from metasplice.training.presets import Preset
+from metasplice.training.step import Batch, Lesson
 
 #: A window's chance of being drawn in an epoch is 2 ** -rarity.
 _RAREST = 8
@@ -22,21 +26,42 @@ _CANONICAL_RARITY = 2
 #: Base log-odds from which a position is a hard negative and always drawn. Below, its chance falls with its odds.
 _HARD_LOG_ODDS = -5.5
 _FLANKS = Flanks(MetaSpliceModel.base_reach, MetaSpliceModel.reach)
+#: This share of training windows loses its gene context, so that the model also serves outside the canonical genes.
+_WITHOUT_GENE = 0.1
+
+
+def rank_index(table: SiteTable, labels: str | Sequence[str]) -> SiteIndex:
+    """With its rank as each site's weight, one index gives both its type and its tier."""
+    return SiteIndex(table, labels, TierWeighting(tier0=TOP_RANK, tier1=TOP_RANK - 1, tier2=TOP_RANK - 2))
 
 
 class Labels(NamedTuple):
-    """What a model is taught. `canonical` is None where the labels hold no other sites to set them against."""
+    """What a model is taught. `canonical` is None where the labels hold no other sites to set them against.
+
+    `ranks` are for the losses that tell tiers apart. With `soften`, a site's weight sets its target instead.
+    """
 
     taught: SiteIndex
     canonical: SiteIndex | None
     with_reads: SiteIndex | None
+    ranks: SiteIndex | None = None
+    soften: Callable[[NDArray[np.int8], NDArray[np.float32]], NDArray[np.float32]] | None = None
 
     @classmethod
-    def of(cls, table: SiteTable, labels: str, weighting: str | Weighting) -> "Labels":
+    def of(cls, table: SiteTable, labels: str | Sequence[str], weighting: str | Weighting) -> "Labels":
+        only_canonical = labels == "canonical" or list(labels) == ["canonical"]
         return cls(
             SiteIndex(table, labels, weighting),
-            SiteIndex(table, "canonical", "uniform") if labels != "canonical" else None,
+            None if only_canonical else SiteIndex(table, "canonical", "uniform"),
             SiteIndex(table, "junctions", "uniform", support_reads=1) if table.tissues else None,
+        )
+
+    @classmethod
+    def for_preset(cls, table: SiteTable, preset: Preset) -> "Labels":
+        soften = partial(soft_targets, least=preset.soft_least, gain=preset.soft_gain, spread=preset.soft_spread)
+        return cls.of(table, preset.sources, preset.weights())._replace(
+            ranks=rank_index(table, preset.sources) if preset.loss in ("ordinal", "pu") else None,
+            soften=soften if preset.loss == "soft" else None,
         )
 
 
@@ -109,23 +134,51 @@ class SequenceLevelDataset(Dataset[Batch]):
             weights.append(locus_weights[offsets])
         return np.concatenate(rows), np.concatenate(weights)
 
+    def bases_around(self, sites: NDArray[np.int64], reach: int) -> NDArray[np.uint8]:
+        """[sites, 1 + 2 * reach]: the codes centred on rows of `find`."""
+        if not len(sites):
+            return np.zeros((0, 1 + 2 * reach), np.uint8)
+        loci, offsets, _ = self._places(sites[:, 0])
+        return self.store.read(SEQUENCE, loci, offsets + sites[:, 1] - reach, 1 + 2 * reach)[..., 0]
+
     def batch(self, windows: NDArray[np.int64]) -> Batch:
         """The tensors of drawn windows."""
-        rank = np.searchsorted(self._first_window, windows, side="right") - 1
-        own_start = (windows - self._first_window[rank]) * self.window
-        # The last window of a locus is moved back to fit, and what it then shares with its neighbour is left out.
-        offsets = np.minimum(own_start, self._lengths[rank] - self.window)
-        features = self.store.windows(self.loci[rank], offsets, self.window, self.channels, _FLANKS)
-        loci = [self.store.loci[index] for index in self.loci[rank]]
+        inputs, targets = self.lesson(windows)
+        return Batch._make((*inputs, targets.labels, targets.weights))
+
+    def lesson(self, windows: NDArray[np.int64], rng: np.random.Generator | None = None) -> Lesson:
+        """As `batch`, with all that any loss needs. Given `rng`, it is to learn from, and some inputs are hidden."""
+        numbers, offsets, own_starts = self._places(windows)
+        features = self.store.windows(numbers, offsets, self.window, self.channels, _FLANKS)
+        if rng and self.channels[-1:] == [GENE_CONTEXT]:
+            features.channels[
+                rng.random(len(windows)) < _WITHOUT_GENE, :, -len(self.store.channels[GENE_CONTEXT]) :
+            ] = 0
+        loci = [self.store.loci[index] for index in numbers]
         starts0 = [
             locus.start0 + offset if locus.strand == "+" else locus.end0 - offset - self.window
             for locus, offset in zip(loci, offsets.tolist(), strict=True)
         ]
         place = [locus.chrom for locus in loci], starts0, self.window, [locus.strand for locus in loci]
         labels, weights = self.labels.taught.windows(*place)
+        ranks = soft = None
+        if self.labels.ranks is not None:
+            ranks = torch.from_numpy(self.labels.ranks.windows(*place)[1] * (labels != NEITHER))
+        if self.labels.soften is not None:
+            soft, weights = torch.from_numpy(self.labels.soften(labels, weights)), np.sign(weights)
         if self.labels.canonical is not None:
             weights[self.labels.canonical.windows(*place)[0] != NEITHER] *= self.canonical_share
         weights *= np.exp2(self._rarity[windows], dtype=np.float32)[:, None]
-        weights *= offsets[:, None] + np.arange(self.window) >= own_start[:, None]
+        weights *= offsets[:, None] + np.arange(self.window) >= own_starts[:, None]
         weights *= features.bases[:, _FLANKS.others : -_FLANKS.others] != N
-        return Batch(*map(torch.from_numpy, (*features, labels, weights)))
+        targets = Targets(torch.from_numpy(labels), torch.from_numpy(weights), ranks, soft)
+        return Lesson([*map(torch.from_numpy, features)], targets)
+
+    def _places(self, windows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
+        """Each window's locus, its offset there, and the offset from which its positions count.
+
+        The last window of a locus is moved back to fit, and what it then shares with its neighbour is left out.
+        """
+        rank = np.searchsorted(self._first_window, windows, side="right") - 1
+        own_starts = (windows - self._first_window[rank]) * self.window
+        return self.loci[rank], np.minimum(own_starts, self._lengths[rank] - self.window), own_starts

@@ -17,6 +17,7 @@ from metasplice.progress import log
 from metasplice.storage import MANIFEST, PARTIAL, Format, atomic
 from metasplice.workflow.preparation import Inputs
 from metasplice.workflow.stages import STAGES
+from metasplice.workflow.training import KEPT
 
 _RUN = Format("run", 1)
 _RECORD = ".task.json"
@@ -66,13 +67,15 @@ class Results:
             return self._noted(out, record["files"])
         started = time.monotonic()
         log.info("%s: started", place)
+        kept = out.with_name(f".{out.name}.unfinished") / _checksum(recipe)
         with atomic(out) as draft:
             draft.mkdir()
-            STAGES[stage](inputs, draft, **settings)
+            STAGES[stage]({**inputs, KEPT: [kept]} if stage == "train" else inputs, draft, **settings)
             files = _contents(draft)
             made = {"recipe": recipe, "files": files, "metasplice": version("metasplice")}
             (draft / _RECORD).write_text(json.dumps(made, indent=1))
             _clear(out, draft, present.keys() - record["files"].keys())
+        shutil.rmtree(kept.parent, ignore_errors=True)
         log.info("%s: done in %.0f s", place, time.monotonic() - started)
         return self._noted(out, files)
 

@@ -6,10 +6,15 @@ import pytest
 import torch
 
 from metasplice import MetaSpliceConfig, MetaSpliceModel
-from metasplice.networks.meta import _RINGS, _ring_maxima
+from metasplice.networks.position_path import RINGS, ring_maxima
 from metasplice.networks.scoring import against_rest, score_logits
 
-CONFIGS = [MetaSpliceConfig(), MetaSpliceConfig(mm_channels=0), MetaSpliceConfig(mm_channels=21, paired_channels=6)]
+CONFIGS = [
+    MetaSpliceConfig(),
+    MetaSpliceConfig(mm_channels=0),
+    MetaSpliceConfig(mm_channels=36, paired_channels=6, sided_channels=3),
+    MetaSpliceConfig(blend="probability"),
+]
 
 
 def inputs(config, length):
@@ -65,11 +70,11 @@ def test_sequence_and_channels_are_read_symmetrically_about_the_scored_base():
 def test_ring_maxima_match_a_plain_search():
     reach = MetaSpliceModel.base_reach
     values = torch.randn(2, 2 * reach + 40, 2, generator=torch.Generator().manual_seed(0))
-    rings = _ring_maxima(values, 40)
+    rings = ring_maxima(values, 40)
     for position in range(40):
         at = reach + position
-        for ring in range(len(_RINGS) - 1):
-            near, far = _RINGS[ring : ring + 2]
+        for ring in range(len(RINGS) - 1):
+            near, far = RINGS[ring : ring + 2]
             assert torch.equal(rings[:, position, ring, 0], values[:, at - far + 1 : at - near + 1].amax(1))
             assert torch.equal(rings[:, position, ring, 1], values[:, at + near : at + far].amax(1))
 
