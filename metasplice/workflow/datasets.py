@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from metasplice.features.gene_context import GENE_CONTEXT
 from metasplice.features.splits import split_loci
 from metasplice.features.store import Store
 from metasplice.labeler import SiteTable
@@ -22,5 +23,5 @@ def open_dataset(
     for name, known in ((preset, PRESETS), (split, splits)):
         if name not in known:
             raise ValueError(f"there is no {name!r}: choose from {', '.join(known)}")
-    labels = Labels.of(table, PRESETS[preset].labels, PRESETS[preset].weights())
-    return SequenceLevelDataset(store, labels, splits[split], findings["channels"], window)
+    channels = PRESETS[preset].inputs(findings["channels"] + [GENE_CONTEXT] * (GENE_CONTEXT in store.channels))
+    return SequenceLevelDataset(store, Labels.for_preset(table, PRESETS[preset]), splits[split], channels, window)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from metasplice.features.gene_context import GENE_CONTEXT
 from metasplice.features.junction_channel import JUNCTIONS, is_input
 from metasplice.features.loci import Locus
 from metasplice.inputs.genome import Genome
@@ -13,6 +14,7 @@ from metasplice.labeler import ROLES, SiteTable, build_site_table
 from metasplice.networks.base import BaseModel
 from metasplice.networks.devices import pick_device
 from metasplice.prediction.channels import ModelChannels, Source, junction_source, peak_source, track_source
+from metasplice.prediction.gene_context import gene_context_source
 from metasplice.prediction.known import Known
 from metasplice.prediction.sites import Predictor
 from metasplice.training.checkpoint import MODEL, Checkpoint
@@ -91,6 +93,8 @@ def assemble(
     base = BaseModel.load(sources.weights, chosen, sources.half)
     genome = Genome(sources.genome) if sources.genome else None
     known, channels = _read_on_use(sources, genome, model) if genome else (None, {})
+    if known and genome and model and GENE_CONTEXT in columns:
+        channels[GENE_CONTEXT] = gene_context_source(known, genome, base, model)
     model_channels = ModelChannels(columns, channels, zero_missing_channels)
     return Predictor(sequences or genome, base, checkpoint, model_channels, known, sources.regions)
 
