@@ -1,7 +1,7 @@
 // Finding the files that an experiment names, by the rules of metasplice/workflow/files.py.
 // They go through Nextflow's paths, and not through Python, since a task may run where the files cannot be seen.
 
-include { followed; modified } from './staging'
+include { followed; indexesOf } from './staging'
 
 // The plan with `change` applied to every step. Some of its entries are lists of steps.
 def mapSteps(plan, change) {
@@ -102,11 +102,4 @@ def expand(folder, parts) {
     def local = java.nio.file.FileSystems.getDefault()
     def glob = local.getPathMatcher('glob:' + part.replaceAll('[{}\\\\]|\\[(?!.+\\])', '\\\\$0'))
     children.findAll { child -> glob.matches(local.getPath(child.name)) }.collectMany { child -> expand(child, parts.tail()) }
-}
-
-// An index older than its genome is left behind here, because a copy of it would look new.
-def indexesOf(genome) {
-    ['.fai', '.gzi'].collect { suffix -> genome.resolveSibling(genome.name + suffix) }.findAll { index ->
-        index.exists() && modified(index).intdiv(1000) >= modified(genome).intdiv(1000)
-    }
 }

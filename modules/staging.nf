@@ -33,3 +33,10 @@ def stageable(path) {
     }
     copy
 }
+
+// An index older than its genome is left behind here, because a copy of it would look new.
+def indexesOf(genome) {
+    ['.fai', '.gzi'].collect { suffix -> genome.resolveSibling(genome.name + suffix) }.findAll { index ->
+        index.exists() && modified(index).intdiv(1000) >= modified(genome).intdiv(1000)
+    }
+}

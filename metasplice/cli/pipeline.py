@@ -54,7 +54,7 @@ def stage(name: str, settings: str, inputs: Path, out: Path, device: Device = "a
     from metasplice.workflow.stages import STAGES
 
     files = {
-        role.name: [_staged(slot) for slot in sorted(role.iterdir(), key=lambda slot: int(slot.name))]
+        role.name: [staged_file(slot) for slot in sorted(role.iterdir(), key=lambda slot: int(slot.name))]
         for role in inputs.iterdir()
     }
     keywords = json.loads(settings)
@@ -64,7 +64,7 @@ def stage(name: str, settings: str, inputs: Path, out: Path, device: Device = "a
     STAGES[name](files, out, **keywords)
 
 
-def _staged(slot: Path) -> Path:
+def staged_file(slot: Path) -> Path:
     """The file in `slot`. A genome's indexes lie beside it, and sort after it."""
     file, *indexes = sorted(slot.iterdir())
     for index in indexes:
