@@ -13,19 +13,25 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from metasplice.features.loci import from_regions
 from metasplice.inputs.genome import Genome
 
 
-def timed(*command: object) -> tuple[float, float]:
-    """Seconds, and peak memory in GB."""
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    memory_gb: float
+
+
+def timed(*command: object) -> Cost:
     started = time.perf_counter()
     process = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"this failed: {' '.join(map(str, command))}")
-    return time.perf_counter() - started, usage.ru_maxrss / 1e6
+    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6)
 
 
 def main() -> None:
@@ -62,7 +68,7 @@ def main() -> None:
             ),
         }
         results = {name: timed(*command) for name, command in commands.items()}
-    for name, (seconds, memory_gb) in results.items():
+    for name, (seconds, _, memory_gb) in results.items():
         ratio = results["openspliceai"][0] / seconds
         print(f"{name}: {seconds:.1f} s, {bases / seconds / 1e3:.1f} kb/s, {ratio:.1f} times, {memory_gb:.1f} GB")
 

@@ -4,7 +4,7 @@ import hashlib
 import io
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +56,14 @@ class BaseModel:
         self.fingerprint = hashlib.sha256("".join(map(_digest, networks)).encode()).hexdigest()
         dtype = half_precision(device) if half else torch.float32
         self._members = [Member(network, device, dtype) for network in networks]
+        self._networks = networks if dtype != torch.float32 else None
+
+    @cached_property
+    def _exact_members(self) -> list[Member]:
+        """In 16 bits, the rounding errors of two alleles would pass for a difference between them."""
+        return (
+            [Member(each, self.device, torch.float32) for each in self._networks] if self._networks else self._members
+        )
 
     @classmethod
     def load(cls, path: Path, device: torch.device, half: bool = False) -> "BaseModel":
@@ -73,11 +81,9 @@ class BaseModel:
         tiling = partial(even_tiles, longest=tile or _TILE[self.device.type])
         return scan(self._members, ([codes] for codes in sequences), self.context, tiling, self.device)
 
-    def score_edits(
-        self, sequences: Iterable[tuple[NDArray[np.uint8], Sequence[Edit]]]
-    ) -> list[tuple[Scores, Scores]]:
+    def score_edits(self, sequences: Iterable[tuple[NDArray[np.uint8], Sequence[Edit]]]) -> list[tuple[Scores, Scores]]:
         """For each edit of each sequence of base codes, in order, probabilities [*, 3] without it and with it."""
-        return score_edits(self._members, sequences, self.device)
+        return score_edits(self._exact_members, sequences, self.device)
 
 
 def _digest(network: OpenSpliceAI) -> str:

@@ -1,8 +1,8 @@
 """Base scores of many small edits to one sequence, which share the activations of the unedited sequence.
 
 After each unit, an edit has reached only the rows within the network's reach so far, and only the rows within the
-remaining reach of the wanted outputs still matter. Each edit computes the overlap of those two cones. Its other rows are
-those of the unedited sequence, shifted beyond an insertion or a deletion.
+remaining reach of the wanted outputs still matter. Each edit computes the overlap of those two cones. Its other rows
+are those of the unedited sequence, shifted beyond an insertion or a deletion.
 """
 
 from collections.abc import Iterable, Sequence

@@ -18,7 +18,9 @@ _OUR_ORDER = [CLASSES.index(name) for name in ("donor", "acceptor", "neither")]
 class Unit:
     """A residual unit, with its first normalisation as a scale and shift and its second folded into a convolution."""
 
-    def __init__(self, weights: dict[str, Tensor], name: str, dilation: int, family: Family, dtype: torch.dtype) -> None:
+    def __init__(
+        self, weights: dict[str, Tensor], name: str, dilation: int, family: Family, dtype: torch.dtype
+    ) -> None:
         def affine(norm: str) -> tuple[Tensor, Tensor]:
             scale = weights[f"{name}.{norm}.weight"] * (weights[f"{name}.{norm}.running_var"] + family.epsilon).rsqrt()
             return scale, weights[f"{name}.{norm}.bias"] - scale * weights[f"{name}.{norm}.running_mean"]

@@ -101,3 +101,8 @@ def test_a_file_that_is_not_weights_is_refused_by_name(tmp_path, kind):
 def test_an_ensemble_of_mixed_contexts_is_refused():
     with pytest.raises(ValueError, match=r"\[80, 400\] bases of context"):
         BaseModel([random_network(1, 0), random_network(2, 0)], CPU)
+
+
+def test_the_released_weights_keep_the_fingerprint_that_trained_models_know_them_by(real_data):
+    model = BaseModel.load(real_data / "models" / "openspliceai-mane" / "10000nt", CPU)
+    assert model.fingerprint == "d8c201166a71d5e5f692af7597337a77b2bd894e6bba9dc3f8ead578da9b30b7"
