@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from metasplice.cli import pipeline, shards
 from metasplice.storage import check_destination
 
 
@@ -32,6 +33,7 @@ ZeroOption = Annotated[
 
 def register(app: typer.Typer) -> None:
     app.command()(predict)
+    pipeline.commands.command()(shards.shard)
 
 
 def predict(
@@ -79,15 +81,12 @@ def predict(
         device=device,
         zero_missing_channels=zero_missing_channels,
     )
-    names = [name for text in gene or [] for name in text.split(",") if name.strip()]
-    if gene and not names:
-        raise ValueError("--gene is empty: give a gene's name or id")
-    loci = predictor.loci(names, region or (), regions, strand and strand.value)
+    loci = predictor.loci(gene or (), region or (), regions, strand and strand.value)
     picture = None
     if plot:
         from metasplice.report.gene_plot import GenePlot
 
-        picture = GenePlot(predictor, loci, ", ".join(names))
+        picture = GenePlot(predictor, loci, ", ".join(gene or ()))
     if out:
         rows, files = predictor.write(loci, out, min_score, picture.add if picture else None)
         typer.echo(f"Wrote {rows:,} rows to {', '.join(map(str, files))}")

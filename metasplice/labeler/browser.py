@@ -97,12 +97,12 @@ def _write_bigwig(values: pl.DataFrame, header: list[tuple[str, int]], path: Pat
 
 
 @contextmanager
-def new_bigwig(path: Path, header: list[tuple[str, int]]) -> Iterator[Any]:
+def new_bigwig(path: Path, header: list[tuple[str, int]], zoomed: bool = True) -> Iterator[Any]:
     """Values must come in the order of the header's contigs."""
     import pyBigWig
 
     with atomic(path) as draft, pyBigWig.open(str(draft), "w") as bigwig:
-        bigwig.addHeader(header)
+        bigwig.addHeader(header, maxZooms=10 if zoomed else 0)
         yield bigwig
 
 

@@ -83,7 +83,7 @@ class ModelChannels:
         contigs = list(dict.fromkeys(span.chrom for span in spans))
         self.require(contigs)
         for name in self.columns:
-            if spans and not any(self._runs(name, span).values.any() for span in spans):
+            if spans and not any(self.runs(name, span).values.any() for span in spans):
                 log.warning("The channel %s is zero in all of these regions, so the model sees nothing of it", name)
             elif empty := [chrom for chrom in contigs if not self._has(name, chrom)]:
                 log.warning("The channel %s is zero on %s, so the model sees nothing of it there", name, some_of(empty))
@@ -91,7 +91,7 @@ class ModelChannels:
     def dense(self, span: Locus) -> NDArray[np.float16]:
         """[L, the model's columns], in the direction of transcription."""
         self.require([span.chrom])
-        return side_by_side([self._runs(name, span).dense() for name in self.columns], (span.length,))
+        return side_by_side([self.runs(name, span).dense() for name in self.columns], (span.length,))
 
     def unplaced(self, length: int) -> NDArray[np.float16]:
         """As `dense`, for a sequence that is in no genome."""
@@ -102,7 +102,7 @@ class ModelChannels:
             )
         return np.zeros((length, sum(map(len, self.columns.values()))), np.float16)
 
-    def _runs(self, name: str, span: Locus) -> Runs:
+    def runs(self, name: str, span: Locus) -> Runs:
         wanted = self.columns[name]
         if not self._has(name, span.chrom):
             return Runs(np.zeros((1, len(wanted)), np.float16), np.array([span.length]))

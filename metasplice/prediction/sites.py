@@ -15,7 +15,7 @@ from metasplice.features.store import Features, pack_base_scores, unpack_base_sc
 from metasplice.inputs.genome import Genome, N, encode
 from metasplice.inputs.sequences import as_dna
 from metasplice.networks.base import BaseModel
-from metasplice.networks.scoring import against_rest, score_logits
+from metasplice.networks.scoring import as_probabilities, score_logits
 from metasplice.prediction.blocks import blocks_of
 from metasplice.prediction.channels import ModelChannels
 from metasplice.prediction.known import Known
@@ -79,7 +79,7 @@ class Predictor:
         genome, known = self.genome, self.known
         genes, regions = ([each] if isinstance(each, str) else list(each) for each in (genes, regions))
         loci = [locus for text in regions for locus in region_loci(text, genome)]
-        for name in genes:
+        for name in (name for text in genes for name in text.strip(", ").split(",")):
             if known is None:
                 raise ValueError(f"to find the gene {name}, give --annotation or --experiment")
             loci.append(gene_locus(name, known.genes, genome))
@@ -200,7 +200,7 @@ class Predictor:
             for own, logits in zip(scores, self.logits(features), strict=True):
                 sets = logits.reshape(len(logits), -1, 2).swapaxes(0, 1)
                 for prefix, each in zip(self.prefixes, sets, strict=True):
-                    own[prefix] = np.exp(-np.logaddexp(0, -against_rest(each)))
+                    own[prefix] = as_probabilities(each)
         return scores
 
     def _rows(self, span: Locus, codes: NDArray[np.uint8], scores: Scores, min_score: float) -> pl.DataFrame:

@@ -39,6 +39,8 @@ def region_loci(text: str, genome: Genome) -> list[Locus]:
 def gene_locus(name: str, genes: pl.DataFrame, genome: Genome) -> Locus:
     """The span of a gene in all annotations, by its name or id. Case and an Ensembl version count only in a tie."""
     name, spellings = name.strip(), pl.col("gene_name", "gene_id")
+    if not name:
+        raise ValueError("a gene's name is empty: give a name or an id")
     stem = without_version(name.upper())
     found = genes.filter(pl.any_horizontal(spellings.str.to_uppercase().str.starts_with(stem)))
     found = found.filter(

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
 
 from metasplice.features.junction_channel import SITE_TYPES
 from metasplice.labeler.browser import BED_HEADER, STRAND_WORDS, add_to_bigwig, new_bigwig, tier_names, write_bed_rows
-from metasplice.labeler.writers import TABLE_ENDINGS, check_ending, write_tables
-from metasplice.storage import atomic
+from metasplice.labeler.writers import TABLE_ENDINGS, check_ending, write_parts, write_tables
+from metasplice.storage import PARTIAL, atomic
 
 BASE_PREFIX = "base_"
 _BIGWIG_ENDINGS = (".bw", ".bigwig")
 ENDINGS = (*TABLE_ENDINGS, ".bed", *_BIGWIG_ENDINGS)
+#: libBigWig builds zoom levels in memory, at about 10 bytes a value, so larger files go without them.
+_MOST_ZOOMED_ROWS = 20_000_000
 PICTURE_ENDINGS = (".png", ".svg", ".pdf")
 
 
@@ -64,16 +66,21 @@ def _as_features(table: pl.DataFrame) -> pl.DataFrame:
 
 def _write_bigwigs(tables: Iterator[pl.DataFrame], out: Path, lengths: Mapping[str, int]) -> list[Path]:
     """A bigWig holds one value and no strand, so x.bw stands for x.donor.plus.bw and its like."""
-    first = next(tables)
-    paths = {
-        (column, strand): out.with_suffix(f".{column}.{word}{out.suffix}")
-        for column in first.columns
-        if column.endswith(SITE_TYPES)
-        for strand, word in STRAND_WORDS.items()
-    }
-    with ExitStack() as stack:
-        files = {key: stack.enter_context(new_bigwig(path, sorted(lengths.items()))) for key, path in paths.items()}
-        for table in chain([first], tables):
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=PARTIAL, dir=out.parent) as scratch, ExitStack() as stack:
+        parts = write_parts(tables, Path(scratch))
+        sites = pl.scan_parquet(parts, glob=False)
+        zoomed = sites.select(pl.len()).collect().item() <= _MOST_ZOOMED_ROWS
+        paths = {
+            (column, strand): out.with_suffix(f".{column}.{word}{out.suffix}")
+            for column in sites.collect_schema()
+            if column.endswith(SITE_TYPES)
+            for strand, word in STRAND_WORDS.items()
+        }
+        header = sorted(lengths.items())
+        files = {key: stack.enter_context(new_bigwig(path, header, zoomed)) for key, path in paths.items()}
+        for part in parts:
+            table = pl.read_parquet(part, glob=False)
             for (chrom, strand), rows in table.partition_by("chrom", "strand", as_dict=True).items():
                 for column in (column for column, own in paths if own == strand):
                     add_to_bigwig(files[column, strand], chrom, rows["position"], rows[column])

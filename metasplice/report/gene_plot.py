@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from metasplice.features.junction_channel import JUNCTIONS, SITE_TYPES
 from metasplice.features.loci import Locus
@@ -60,6 +61,7 @@ class GenePlot:
                 # A lone annotation has the role of the canonical one.
                 sites=known.sites(locus.chrom).with_columns(pl.col("tier").fill_null(0)) if known else None,
                 junctions=known.junctions if known and JUNCTIONS in predictor.channels.columns else None,
+                signals=self._signals(),
             )
             figure.savefig(draft, dpi=150)
 
@@ -68,6 +70,15 @@ class GenePlot:
         if checkpoint is None or prefix == BASE_PREFIX:
             return "Base model"
         return prefix.removesuffix("_") or str(checkpoint.record.get("name", "Model"))
+
+    def _signals(self) -> dict[str, NDArray[np.float32]]:
+        """The tracks and peaks, which have one column each."""
+        channels = self._predictor.channels
+        return {
+            name: channels.runs(name, self._locus).dense()[:, 0].astype(np.float32)
+            for name, columns in channels.columns.items()
+            if columns == [name]
+        }
 
     def _exons(self) -> pl.DataFrame | None:
         """The canonical transcripts, then those of the richest annotation that have other introns."""
