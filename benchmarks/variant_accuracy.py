@@ -91,7 +91,6 @@ def main() -> None:
     for name in ("vcf", "genome", "annotation", "--base-model", "--model", "--experiment"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--cache", type=Path, required=True)
-    parser.add_argument("--no-normalise", action="store_true")
     options = parser.parse_args()
     predictor = load_predictor(
         base_model=options.base_model, model=options.model, experiment=options.experiment, genome=options.genome
@@ -105,7 +104,7 @@ def main() -> None:
     for distance in DISTANCES:
         base = None
         for name, each in predictors.items():
-            scorer = VariantScorer(each, options.annotation, distance, normalise=not options.no_normalise)
+            scorer = VariantScorer(each, options.annotation, distance)
             scores = largest_deltas(scorer, variants, options.cache)
             for part, chosen in (("all", on_test | True), ("test", on_test), ("other", ~on_test)):
                 truth = labels[chosen]

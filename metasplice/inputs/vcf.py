@@ -24,6 +24,7 @@ _COLUMNS = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO"]
 _INFO = _COLUMNS.index("INFO")
 _CONTIG = re.compile(r"##contig=<(?=(?:.*,)?ID=([^,>]+))(?:(?:.*,)?length=(\d+))?")
 _POSITION = re.compile(r"[0-9]{1,15}")
+_BGZIP_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _RESERVED = re.compile(r"[%;=,|\s]")
 
 
@@ -67,7 +68,7 @@ class Vcf:
 
     def __init__(self, name: str, lines: Iterable[str]) -> None:
         self.name, self.header = name, []
-        self._lines = ((number, line.rstrip("\n")) for number, line in enumerate(lines, 1) if line.strip())
+        self._lines = ((number, line.rstrip("\n ")) for number, line in enumerate(lines, 1) if line.strip())
         for number, line in self._lines:
             self.header.append(line)
             if line.startswith("BCF\x02"):
@@ -109,6 +110,10 @@ def read_vcf(path: Path) -> Iterator[tuple[Vcf, Callable[[], float] | None]]:
         stream = gzip.GzipFile(fileobj=raw) if raw.peek(1)[:1] == b"\x1f" else raw
         text = stack.enter_context(io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape"))
         size = path.stat().st_size if path != STANDARD and path.is_file() else 0
+        # A writer that was killed leaves whole blocks of whole lines, and only the missing end marker shows it.
+        is_bgzip = size and raw.peek(1)[10:16] == _BGZIP_END[10:16]
+        if is_bgzip and os.pread(raw.fileno(), len(_BGZIP_END), max(size - len(_BGZIP_END), 0)) != _BGZIP_END:
+            raise ValueError(f"{name} is cut off, as it lacks bgzip's end marker: fetch or write it again")
         try:
             yield Vcf(name, text), (lambda: raw.tell() / size) if size else None
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -140,7 +145,7 @@ def split_vcf(path: Path, folder: Path, records: int) -> list[Path]:
     """Write each run of so many `records`, under the header, to its own file. There is always at least one."""
     if records < 1:
         raise ValueError(f"a shard must hold at least one record, not {records}")
-    shards = []
+    shards: list[Path] = []
     with read_vcf(path) as (vcf, _):
         lines = (record.line() for record in vcf)
         for number in count():

@@ -25,8 +25,9 @@ def copy(source, target):
         TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
         TEXT.replace("\n", "\n\n").encode(),
         TEXT.rstrip().encode(),
+        TEXT.replace("\n", "  \n").encode(),
     ],
-    ids=["plain", "gzip", "two members", "Windows", "blank lines", "no last line end"],
+    ids=["plain", "gzip", "two members", "Windows", "blank lines", "no last line end", "trailing spaces"],
 )
 def test_records_come_out_as_they_went_in(tmp_path, saved):
     (tmp_path / "in").write_bytes(saved)
@@ -85,6 +86,13 @@ def test_merging_undoes_splitting(tmp_path, text, records, shards):
     assert len(split_vcf(tmp_path / "in.vcf", tmp_path / "shards", records)) == shards
     merge_vcfs(sorted((tmp_path / "shards").iterdir()), tmp_path / "out.vcf")
     assert (tmp_path / "out.vcf").read_bytes() == text.encode()
+
+
+def test_bgzip_that_ends_after_a_whole_block_is_seen_to_be_cut_off(tmp_path):
+    write_vcf(tmp_path / "in.vcf.gz", TEXT.splitlines())
+    (tmp_path / "in.vcf.gz").write_bytes((tmp_path / "in.vcf.gz").read_bytes()[:-28])
+    with pytest.raises(ValueError, match=r"in\.vcf\.gz is cut off"):
+        copy(tmp_path / "in.vcf.gz", tmp_path / "out.vcf")
 
 
 def test_shards_of_different_runs_are_not_merged(tmp_path):

@@ -11,6 +11,7 @@ import torch
 from metasplice.features.layers import Runs
 from metasplice.inputs.genome import encode, reverse_complement
 from metasplice.networks.meta import MetaSpliceConfig, MetaSpliceModel
+from metasplice.networks.scoring import score_logits
 from metasplice.prediction.alleles import Skip, Variant
 from metasplice.prediction.channels import ModelChannels, Source
 from metasplice.prediction.sites import Predictor
@@ -238,6 +239,15 @@ def test_the_command_writes_fields_that_htslib_reads_and_replaces_its_own(metasp
         assert not deltas[[1, 3]].any() and np.abs(deltas[4:]).max() <= 4
 
 
+def test_the_python_example_runs(folder, monkeypatch, capsys):
+    monkeypatch.chdir(folder)
+    Path("in.vcf").write_text(HEADER + "1\t361\t.\tC\tG,*\t.\t.\t.\n")
+    page, names = (Path(__file__).parents[2] / "docs" / "variants.md").read_text(), {}
+    exec(page.partition("```python")[2].partition("```")[0], names)
+    assert names["counts"] == {"scored": 1, "symbolic": 1} and "MINUS" in capsys.readouterr().out
+    assert [reason for reason in Skip if f"| `{reason}` |" not in page] == []
+
+
 def test_a_pipe_carries_only_the_vcf(metasplice, options, tmp_path):
     (tmp_path / "in.vcf").write_text(HEADER + f"1\t100\t.\t{LETTERS[99]}\tGG\t.\t.\t.\n")
     assert metasplice("variants", tmp_path / "in.vcf", *options, "--out", tmp_path / "out.vcf") is None
@@ -281,6 +291,11 @@ def test_a_trained_model_gives_its_own_scores_until_they_would_hide_a_loss(folde
     for weight in model.parameters():
         weight.data += 0.1 * torch.randn_like(weight)
     signal = np.random.default_rng(0).uniform(0, 3, (6000, 1)).astype(np.float16)  # from 1,000 before the contig
+    # Random weights may push every score to 0 or 1, so the logits are centred on those of some sequence.
+    codes = encode(LETTERS[:1300]).copy()
+    features = predictor.features(None, codes[40:-40], *predictor.base.score([codes]))
+    (logits,) = score_logits(model, [features._replace(channels=signal[:1220])])
+    model.calibration[1] -= torch.tensor(logits.mean(0))
 
     class Channel:
         columns = ("signal",)
