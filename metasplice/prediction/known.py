@@ -30,7 +30,7 @@ class Known:
             return table.sites.select(*_SITE, "tier", known=pl.col("tier").is_not_null()), table.genes
         ((role, path),) = self.files.items()
         annotation = read_annotation(path)
-        sites = annotation.sites.select(_SITE).unique().cast(dict.fromkeys(_SITE, pl.String) | {"position": pl.Int64})
+        sites = annotation.sites.select(_SITE).unique().cast(pl.String).cast({"position": pl.Int64})
         sites = with_contig_keys(sites).sort(_SITE).with_columns(tier=pl.lit(None, pl.Int8), known=True)
         return sites, with_contig_keys(annotation.genes).with_columns(role=pl.lit(role))
 
