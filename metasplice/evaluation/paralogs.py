@@ -69,7 +69,7 @@ def find_paralogs(
                     rows.append((locus, gene, targets[int(target)], identity, min(bases / shorter, 1)))
             advance(1)
     schema = {"locus": pl.UInt32, "gene": str, "training_gene": str, "identity": float, "coverage": float}
-    found = pl.DataFrame(rows, schema, orient="row").sort("locus", "gene", "coverage", "training_gene")  # type: ignore[arg-type]
+    found = pl.DataFrame(rows, schema, orient="row").sort("locus", "gene", "coverage", "training_gene")
     return found.unique(["locus", "gene"], keep="last", maintain_order=True)
 
 

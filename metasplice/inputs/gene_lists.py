@@ -16,6 +16,8 @@ def read_gene_list(path: Path) -> list[str]:
     """Every word of a text file, less its comments and a heading."""
     with open_text(path) as text:
         lines = [line for each in text if (line := each.partition("#")[0].strip())]
+    if garbled := [line for line in lines if re.search("[\x00\udc80-\udcff]", line)]:
+        raise ValueError(f"{path}: {garbled[0][:40]!r} is not UTF-8; save the file as UTF-8 text")
     if lines and _HEADING.fullmatch(re.split("[\t,;]", lines[0])[0].strip('" ')):
         del lines[0]
     return list(dict.fromkeys(word for line in lines for word in re.findall(r"[^\s,;\"']+", line)))

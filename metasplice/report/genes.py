@@ -51,8 +51,8 @@ class GeneTables(NamedTuple):
         for name, *fields in self.spans.iter_rows():
             span = Locus(*fields)
             scores = {scorer: _peaks(tally, span) for scorer, tally in tallies.items()}
-            tables = {"exons": self.exons, "sites": self.sites, "junctions": self.junctions}
-            yield name, svg(gene_view(span, scores, title=name, **tables))
+            figure = gene_view(span, scores, title=name, exons=self.exons, sites=self.sites, junctions=self.junctions)
+            yield name, svg(figure)
 
 
 def _peaks(tally: Tally, span: Locus) -> pl.DataFrame:

@@ -56,6 +56,8 @@ def genes(
             notes.append(f"{len(unknown):,} of the listed paralogs are in no annotation: {_some(unknown)}.")
     if alignment:
         exons = representative_exons(_exons(inputs, store.loci), store.loci)
+        if exons.is_empty():
+            raise ValueError("paralogs.find needs transcripts, and the annotations name none in the loci: give a list")
         found.append(find_paralogs(store, exons, loci["training"], loci[split], **alignment))
         facts["Genes found by alignment"] = found[-1].height
 

@@ -1,5 +1,6 @@
 import numpy as np
 import polars as pl
+import pytest
 
 from metasplice.evaluation.paralogs import find_paralogs, representative_exons
 from metasplice.features.extraction import write_sequence
@@ -56,3 +57,6 @@ def test_a_list_names_genes_by_id_in_any_version_or_by_name_in_any_case(tmp_path
     genes = pl.DataFrame({"gene_id": ["ENSG01.2", "ENSG02.1", "ENSG03.1"], "gene_name": [None, "C1orf2", "KEPT"]})
     found, unknown = find_genes(genes, read_gene_list(tmp_path / "list.csv"))
     assert (found["gene_id"].to_list(), unknown) == (["ENSG01.2", "ENSG02.1"], ["gone"])
+    (tmp_path / "list.csv").write_text("C1orf2\n", encoding="utf-16")
+    with pytest.raises(ValueError, match="not UTF-8"):
+        read_gene_list(tmp_path / "list.csv")

@@ -13,9 +13,9 @@ import pytest
 import yaml
 
 from metasplice.evaluation import Tally
-from metasplice.labeler import SiteTable
+from metasplice.labeler import SiteTable, read_sites
 from metasplice.workflow.experiment import read_experiment
-from metasplice.workflow.local import run_experiment
+from metasplice.workflow.local import check_experiment, run_experiment
 from metasplice.workflow.plan import make_plan
 from tests.evaluation.toy import row
 from tests.workflow.whole_study import HELD_BACK
@@ -206,3 +206,23 @@ def test_every_kind_of_metric_reaches_the_table_and_the_page(metrics, page):
         assert f"{number}<small>{number} to {number}".format(found["value"], found["low"], found["high"]) in page
     assert metrics.filter(pl.col("metric").str.starts_with("calibration_observed"), model="m2c").height
     assert 'aria-label="The gene SIM1G002"' in page
+
+
+@pytest.mark.parametrize(("columns", "drawn"), [([], 0), (["gene_id"], 3), (["gene_id", "transcript_id"], 3)])
+def test_tables_of_sites_with_few_names_serve_as_annotations(edited, tmp_path, columns, drawn):
+    folder = edited().parent
+    annotations = {role: f"{role}.tsv" for role in ("canonical", "comprehensive")}
+    for role, name in annotations.items():
+        sites = read_sites(folder / f"{role}.gtf.gz").select("chrom", "position", "strand", "splice_type", *columns)
+        sites.write_csv(folder / name, separator="\t")
+    (folder / "r.bed").write_text("".join(f"chr{number}\t0\t20000\n" for number in (1, 2, 11)))
+    absent = dict.fromkeys(["junctions", "tracks", "rbp_peaks", "annotation_names"])
+    experiment = edited(annotations=annotations, regions="r.bed", paralogs={"find": True}, **absent)
+    if "transcript_id" in columns:
+        assert check_experiment(experiment)["Paralogs"]["Genes found by alignment"] == 0
+    else:
+        with pytest.raises(ValueError, match="needs transcripts"):
+            check_experiment(experiment)
+    quick = {"models": ["m2c"], "training": {"epochs": 1, "width": 2}}
+    report = run_experiment(edited(annotations=annotations, regions="r.bed", **absent | quick), tmp_path / "out")
+    assert report.read_text().count('aria-label="The gene') == drawn
