@@ -5,7 +5,7 @@
 include { checkOptions; checkOutdir; claim; usage } from './modules/options'
 include { PLANNING } from './modules/planning'
 include { checkPlatform } from './modules/platform'
-include { BASE; CHANNEL; CHECK; GENES; NOVEL; SEQUENCE; SITES } from './modules/preparation'
+include { BASE; CHANNEL; CHECK; CONTEXT; GENES; NOVEL; SEQUENCE; SITES; TISSUES } from './modules/preparation'
 include { REPORT; SCORE; TOOL; TRAIN; ZERO } from './modules/study'
 include { inputsOf } from './modules/tasks'
 
@@ -38,6 +38,13 @@ workflow STAGES {
     def sites = SITES.out.collect()
     def novel = NOVEL.out.toList()
     def sequence = SEQUENCE.out.collect(sort: true)
+    TISSUES(
+        plan.flatMap { steps ->
+            steps.tissues.collect { step -> inputsOf(step + [files: step.files + steps.sites.files], siteRoles + ['expression', 'factors']) }
+        },
+        sites
+    )
+    def tissues = TISSUES.out.toList()
 
     // Only the channel with no files of its own reads the site table, so a new annotation reruns no track.
     CHANNEL(
@@ -61,7 +68,7 @@ workflow STAGES {
         sites,
         novel
     )
-    def checks = CHECK.out.concat(NOVEL.out, GENES.out, gather(TOOL.out).flatten()).toList()
+    def checks = CHECK.out.concat(NOVEL.out, TISSUES.out, GENES.out, gather(TOOL.out).flatten()).toList()
 
     // Base scoring waits for the checks without taking their results, which change with every new track.
     BASE(
@@ -69,12 +76,21 @@ workflow STAGES {
             [shard.name] + inputsOf(steps.base, ['weights']) + [steps.weights_stamp, shard]
         }
     )
-    def store = unscored.combine(gather(BASE.out).map { shards -> [base: shards] }).map { layers, base -> layers + base }
+    def base = gather(BASE.out)
+    CONTEXT(plan.map { steps -> inputsOf(steps.context, ['canonical']) }, sequence.concat(base).collect())
+    def scored = base.map { shards -> [base: shards] }.combine(CONTEXT.out.map { shards -> [gene_context: shards.toSorted()] })
+    def store = unscored.combine(scored).map { layers, scores, context -> layers + scores + context }
 
     def models = plan.flatMap { steps -> steps.train }.combine(store).map { step, layers ->
         [step.settings.name, step, shardsOf(layers, ['sequence', 'base'] + step.settings.channels)]
     }
-    TRAIN(models.map { name, step, shards -> [name] + inputsOf(step, []) + [shards.flatten()] }, sites)
+    // Only a model with per-tissue labels takes the tissues, so that a change to them retrains no other.
+    TRAIN(
+        models.combine(tissues.map { folders -> [folders] }).map { name, step, shards, folders ->
+            [name] + inputsOf(step, []) + [shards.flatten(), step.settings.preset.tissues ? folders : []]
+        },
+        sites
+    )
 
     def baselines = store.map { layers -> ['base', shardsOf(layers, ['sequence', 'base']), []] }
     def trained = models.join(TRAIN.out).map { name, _step, shards, model -> [name, shards, model] }
@@ -87,7 +103,7 @@ workflow STAGES {
     ZERO(zeroed.flatMap { name, step, shards, model -> perShard(name + '@zeroed', step, shards, model) }, sites, novel)
 
     def tallies = gather(SCORE.out.mix(ZERO.out, TOOL.out))
-    REPORT(plan.map { steps -> inputsOf(steps.report, [])[0] }, tallies, gather(TRAIN.out), GENES.out, checks)
+    REPORT(plan.map { steps -> inputsOf(steps.report, [])[0] }, tallies, gather(TRAIN.out), GENES.out, checks, sites, tissues)
 
     emit:
     REPORT.out.page

@@ -19,6 +19,7 @@ def inOrder(results) {
 // What a predictor is made from, by the rules of metasplice/workflow/sources.py: the options win over the plan.
 def setupOf(options, given, steps) {
     def settings = [junctions: false, zero_missing_channels: options.zero_missing_channels == 'true', device: 'auto']
+    settings.tissues = options.tissue ?: ''
     def files = given.files.findAll { role, _paths -> !(role in ['regions', 'vcf']) }
     def setup = [settings: settings, files: files, stamps: given.stamps, regions: [:]]
     if (!steps) {

@@ -12,6 +12,8 @@ def usage() {
 
       --annotation FILES  Canonical first, with commas between them. Default: the experiment's.
       --zero_missing_channels  Score even where the model's channels are missing, as zeros.
+      --tissue NAMES      For m2e models: tissues or samples, with semicolons between them, or all. Variants take one.
+      --expression FILE   For m2e-factors: TPM, with a column for each sample.
 
     Sites go to predictions.FORMAT. With --vcf, they are predicted only if one of the first four is given.
       --genes NAMES       Names or ids, with commas between them.
@@ -33,6 +35,7 @@ def usage() {
 
 def defaults() {
     def unset = ['model', 'base_model', 'genome', 'annotation', 'genes', 'regions', 'fasta', 'format', 'strand', 'vcf']
+    unset += ['tissue', 'expression']
     unset.collectEntries { name -> [name, null] } + [
         min_score: '0.1', shard_bases: '50000000', distance: '50', mask: '0', normalise: 'true',
         shard_variants: '50000', zero_missing_channels: 'false',
@@ -79,7 +82,7 @@ def checkedOptions(given) {
 // The files that the options name, by role, with the channels that the model takes.
 def optionFiles(options) {
     def names = [weights: 'base_model', model: 'model', genome: 'genome', annotations: 'annotation']
-    names += ['regions', 'fasta', 'vcf'].collectEntries { role -> [role, role] }
+    names += ['regions', 'fasta', 'vcf', 'expression'].collectEntries { role -> [role, role] }
     def found = names.findAll { _role, name -> options[name] }.collectEntries { role, name ->
         def text = options[name]
         def texts = role == 'annotations' && !file(text, glob: false).exists() ? text.tokenize(',') : [text]

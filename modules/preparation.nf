@@ -1,4 +1,4 @@
-// The stages of preparation.py and genes.py in metasplice/workflow/.
+// The stages of preparation.py, tissues.py and genes.py in metasplice/workflow/.
 
 include { bytesOf; stageCommand } from './tasks'
 
@@ -49,6 +49,33 @@ process NOVEL {
 
     stub:
     'mkdir novel'
+}
+
+process TISSUES {
+    label 'tables'
+    ext bytes: { bytesOf(junctions) }
+
+    input:
+    tuple val(settings),
+        path(genome, stageAs: 'inputs/genome/1/*'),
+        path(canonical, stageAs: 'inputs/canonical/1/*'),
+        path(curated, stageAs: 'inputs/curated/1/*'),
+        path(comprehensive, stageAs: 'inputs/comprehensive/1/*'),
+        path(junctions, stageAs: 'inputs/junctions/1/*'),
+        path(attributes, stageAs: 'inputs/attributes/1/*'),
+        path(samples, stageAs: 'inputs/samples/?/*'),
+        path(expression, stageAs: 'inputs/expression/1/*'),
+        path(factors, stageAs: 'inputs/factors/1/*')
+    path sites, stageAs: 'inputs/sites/1/*'
+
+    output:
+    path 'tissues'
+
+    script:
+    stageCommand('tissues', settings, 'tissues', task.cpus)
+
+    stub:
+    'mkdir tissues'
 }
 
 process SEQUENCE {
@@ -154,4 +181,21 @@ process BASE {
 
     stub:
     "mkdir ${shard}"
+}
+
+process CONTEXT {
+    label 'tables'
+
+    input:
+    tuple val(settings), path(canonical, stageAs: 'inputs/canonical/1/*')
+    path layers, stageAs: 'inputs/layers/?/*'
+
+    output:
+    path 'context/shard-*', arity: '1..*'
+
+    script:
+    stageCommand('context', settings, 'context', task.cpus)
+
+    stub:
+    'mkdir -p context/shard-000 context/shard-001'
 }

@@ -9,7 +9,7 @@ process TRAIN {
     ext ranks: { ranksOf(settings) }
 
     input:
-    tuple val(name), val(settings), path(layers, stageAs: 'inputs/layers/?/*')
+    tuple val(name), val(settings), path(layers, stageAs: 'inputs/layers/?/*'), path(tissues, stageAs: 'inputs/tissues/1/*')
     path sites, stageAs: 'inputs/sites/1/*'
 
     output:
@@ -91,6 +91,8 @@ process REPORT {
     path models, stageAs: 'inputs/models/?/*'
     path genes, stageAs: 'inputs/genes/1/*'
     path findings, stageAs: 'inputs/check/?/*'
+    path sites, stageAs: 'inputs/sites/1/*'
+    path tissues, stageAs: 'inputs/tissues/1/*'
 
     output:
     path 'report.html', emit: page

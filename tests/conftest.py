@@ -91,3 +91,38 @@ def metasplice(monkeypatch):
         return end.value.code or None
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tissue_folder(tmp_path_factory):
+    """The inputs of a small experiment in which splicing factors tell ten tissues apart. Three are held out."""
+    from dataclasses import replace
+
+    from metasplice.simulation import SIZES, simulate
+
+    tissues = ("brain_1", "brain_2", "brain_3", *(f"organ{number}" for number in range(1, 8)))
+    settings = replace(
+        SIZES["tissues"],
+        genes_per_contig=(("chr1", 9), ("chr2", 24), ("chr3", 9), ("chr11", 6)),
+        median_intron_length=200,
+        tissues=tissues,
+        held_out_tissues=tissues[-3:],
+        base_training_steps=150,
+        shards=2,
+        training=(("epochs", 2), ("width", 8)),
+    )
+    return simulate(tmp_path_factory.mktemp("tissues"), settings).parent
+
+
+@pytest.fixture(scope="session")
+def tissue_run(tissue_folder, tmp_path_factory):
+    from metasplice.workflow.local import run_experiment
+
+    return run_experiment(tissue_folder / "experiment.yaml", tmp_path_factory.mktemp("tissue_run")).parent
+
+
+@pytest.fixture(scope="session")
+def tissue_table(tissue_run):
+    from metasplice.labeler import SiteTable
+
+    return SiteTable.load(tissue_run / "sites")

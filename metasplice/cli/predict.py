@@ -30,6 +30,12 @@ ZeroOption = Annotated[
     bool, typer.Option("--zero-missing-channels", help="Score even where the model's channels are missing, as zeros.")
 ]
 
+TissueOption = Annotated[
+    list[str] | None,
+    typer.Option(help="For m2e models: a tissue, or a sample of --expression. Repeat it, or give all."),
+]
+ExpressionOption = Annotated[Path | None, typer.Option(help="For m2e-factors: TPM, with a column for each sample.")]
+
 
 def register(app: typer.Typer) -> None:
     app.command()(predict)
@@ -52,6 +58,8 @@ def predict(
     base_model: BaseModelOption = None,
     model: ModelOption = None,
     experiment: ExperimentOption = None,
+    tissue: TissueOption = None,
+    expression: ExpressionOption = None,
     min_score: Annotated[float, typer.Option(min=0, max=1, help="Write bases where either score reaches this.")] = 0.1,
     plot: Annotated[Path | None, typer.Option(help="Draw the one gene or region: .png, .svg or .pdf.")] = None,
     zero_missing_channels: ZeroOption = False,
@@ -68,7 +76,7 @@ def predict(
     for path, endings in ((out, ENDINGS), (plot, PICTURE_ENDINGS)):
         if path:
             check_ending(path, endings)
-            check_destination(path, [genome, regions, fasta, experiment, *(annotation or [])])
+            check_destination(path, [genome, regions, fasta, experiment, expression, *(annotation or [])])
     from metasplice.workflow.predictors import load_predictor
 
     predictor = load_predictor(
@@ -81,6 +89,7 @@ def predict(
         device=device,
         zero_missing_channels=zero_missing_channels,
     )
+    predictor.choose_tissues(tissue or (), expression)
     loci = predictor.loci(gene or (), region or (), regions, strand and strand.value)
     picture = None
     if plot:

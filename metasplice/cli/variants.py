@@ -9,6 +9,7 @@ from metasplice.cli.predict import (
     BaseModelOption,
     DeviceOption,
     ExperimentOption,
+    ExpressionOption,
     GenomeOption,
     ModelOption,
     ZeroOption,
@@ -33,6 +34,10 @@ def variants(
     base_model: BaseModelOption = None,
     model: ModelOption = None,
     experiment: ExperimentOption = None,
+    tissue: Annotated[
+        str | None, typer.Option(help="For m2e models: one tissue, or one sample of --expression.")
+    ] = None,
+    expression: ExpressionOption = None,
     distance: Annotated[
         int, typer.Option("--distance", "-D", min=0, help="Look for gains and losses within this many bases.")
     ] = 50,
@@ -51,7 +56,7 @@ def variants(
     if out.suffix.lower() == ".bcf":
         raise ValueError(f"{out} would hold VCF text: end the name in .vcf or .vcf.gz, or pipe into `bcftools view`")
     if not is_stream(out):
-        check_destination(out, [vcf, annotation, genome, experiment])
+        check_destination(out, [vcf, annotation, genome, experiment, expression])
     from metasplice.prediction.variant_files import annotate_vcf
     from metasplice.prediction.variants import VariantScorer
     from metasplice.workflow.predictors import load_predictor
@@ -64,6 +69,7 @@ def variants(
         device=device,
         zero_missing_channels=zero_missing_channels,
     )
+    predictor.choose_tissues(tissue or (), expression)
     counts = annotate_vcf(VariantScorer(predictor, annotation, distance, bool(mask), normalise), vcf, out)
     typer.echo(
         "Alleles: " + (", ".join(f"{count:,} {kind}" for kind, count in counts.most_common()) or "none"), err=True

@@ -70,6 +70,15 @@ class Estimator:
 
         return self._estimate(is_positive(self._sites, protocol), measure)
 
+    def of_sites(self, chosen: NDArray[np.bool_]) -> dict[Key, Estimate]:
+        """AP and recall, with any of the tally's sites as the positives."""
+
+        def measure(rankings: Sequence[Ranking], cutoffs: dict[int, Scores]) -> dict[Key, Counts]:
+            values = _with_mean("ap", rankings, [ranking.average_precision() for ranking in rankings])
+            return values | _recalls(rankings, cutoffs)
+
+        return self._estimate(chosen, measure)
+
     def by_support(self, protocol: str, support_reads: int) -> dict[Key, Estimate]:
         """Recall of the positives with junction support and of those without."""
         supported = self._sites["reads"] >= support_reads

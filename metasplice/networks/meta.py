@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d, logsigmoid, pad, relu
 
 from metasplice.networks.position_path import MOTIF_REACH, RINGS, PositionPath, silent
+from metasplice.networks.tissues import TissueEncoder, WordPath
 
 _KERNEL = 11
 _SEQUENCE_DILATIONS = (1, 1, 1, 1, 2, 2, 2, 2)
@@ -28,6 +29,8 @@ class MetaSpliceConfig:
     """`mm_channels` counts channel columns. Of those, the first `2 * paired_channels` alternate donor, acceptor.
 
     The last `4 * sided_channels` run upstream donor, upstream acceptor, downstream donor, downstream acceptor.
+    `words` adds learned filters for short words. With them, a model can tell `tissues` apart: by name, or by the
+    expression of so many `factors`.
     """
 
     mm_channels: int = 9
@@ -35,6 +38,10 @@ class MetaSpliceConfig:
     width: int = 32
     sided_channels: int = 0
     blend: Literal["logit", "probability"] = "logit"
+    words: bool = False
+    tissues: int = 0
+    factors: int = 0
+    tissue_dimensions: int = 16
 
     def __post_init__(self) -> None:
         paired, sided = self.paired_channels, self.sided_channels
@@ -42,6 +49,8 @@ class MetaSpliceConfig:
             raise ValueError(f"{self} needs a width of 1 or more, and mm_channels for its paired and sided channels")
         if self.blend not in ("logit", "probability"):
             raise ValueError(f"the blend is {self.blend!r}; it must be 'logit' or 'probability'")
+        if (self.factors and not self.tissues) or (self.tissues and not (self.words and self.tissue_dimensions > 0)):
+            raise ValueError(f"{self} needs tissues for its factors, and words and dimensions for its tissues")
 
 
 class MetaSpliceModel(nn.Module):
@@ -49,6 +58,7 @@ class MetaSpliceModel(nn.Module):
 
     Δ is the sum of a short per-position path and of a head over three streams: sequence, base scores and channels.
     The `probability` blend is `α·softmax(log(base) + Δ) + (1 - α)·base`.
+    In a conditioned model, the head and the words also give a position a vector, whose product with a tissue's joins Δ.
     """
 
     #: Bases needed on each side of a scored position: of base scores, and of sequence and channels.
@@ -72,6 +82,10 @@ class MetaSpliceModel(nn.Module):
         )
         self.head = silent(6 * width, 2)
         self.position_path = PositionPath(config.mm_channels, config.paired_channels, config.sided_channels, 3 * width)
+        dimensions = config.tissue_dimensions if config.tissues else 0
+        self.word_path = WordPath(1 + dimensions) if config.words else None
+        self.tissue_head = silent(6 * width, 2 * dimensions) if dimensions else None
+        self.tissue_encoder = TissueEncoder(config.tissues, config.factors, dimensions) if dimensions else None
         self.blend_logit = nn.Parameter(torch.zeros(()))
         self.register_buffer("channel_scales", torch.ones(config.mm_channels))
         self.register_buffer("calibration", torch.tensor([[1.0, 1.0], [0.0, 0.0]]))  # slopes, then intercepts
@@ -83,8 +97,8 @@ class MetaSpliceModel(nn.Module):
 
     def stream_parameters(self) -> list[nn.Parameter]:
         """Those of the three streams, their fusion and its head."""
-        modules = self.sequence_stream, self.base_stream, self.signal_stream, self.fusion, self.head
-        return [parameter for module in modules for parameter in module.parameters()]
+        modules = self.sequence_stream, self.base_stream, self.signal_stream, self.fusion, self.head, self.tissue_head
+        return [parameter for module in modules if module for parameter in module.parameters()]
 
     def forward(self, bases: Tensor, base_scores: Tensor, channels: Tensor) -> Tensor:
         """Codes [B, L] (A, C, G, T, N), base probabilities [B, L, 3] and channels [B, L, C] to probabilities [B, L, 3].
@@ -99,17 +113,38 @@ class MetaSpliceModel(nn.Module):
         )
         return pad(logits, (0, 1)).softmax(-1)
 
-    def logits(self, bases: Tensor, base_log_odds: Tensor, channels: Tensor, *, streams: bool = True) -> Tensor:
+    def logits(
+        self,
+        bases: Tensor,
+        base_log_odds: Tensor,
+        channels: Tensor,
+        *,
+        streams: bool = True,
+        tissues: Tensor | None = None,
+    ) -> Tensor:
         """[B, L, 2]: log(donor / neither) and log(acceptor / neither).
 
         `base_log_odds` is the same for the base model, over L + 2 * base_reach positions. `bases` and `channels` cover
         at least L + 2 * reach, with the same centre. Untrained `streams` add nothing, and can be spared.
+        With the vectors of `tissues`, [T, d] or [B, T, d], the result is [B, L, T, 2]; without, the average tissue's.
         """
         original = centre(base_log_odds, base_log_odds.shape[1] - 2 * self.base_reach)
+        fused = self._fused(bases, base_log_odds, channels) if streams else None
         with torch.autocast(original.device.type, enabled=False):  # its few weights carry most of the ranking
             delta = _GAIN * self.position_path(self.path_inputs(bases, base_log_odds, channels))
-        if streams:
-            delta = delta + self.head(self._fused(bases, base_log_odds, channels)).float()
+        if fused is not None:
+            delta = delta + self.head(fused).float()
+        if self.word_path is not None:
+            words = self.word_path(self.one_hot[centre(bases, original.shape[1] + 2 * WordPath.reach).long()]).float()
+            delta, vectors = delta + _GAIN * words[..., 0], _GAIN * words[..., 1:]
+        if tissues is not None:
+            if self.tissue_head is None:
+                raise ValueError("this model scores every tissue alike, so it takes no tissues")
+            if fused is not None:
+                vectors = vectors + self.tissue_head(fused).unflatten(2, (2, -1)).float()
+            with torch.autocast(original.device.type, enabled=False):
+                changes = (vectors.flatten(1, 2) @ tissues.mT).unflatten(1, (-1, 2)).mT
+            original, delta = original[:, :, None], delta[:, :, None] + changes
         slopes, intercepts = self.calibration
         return self._blended(original, delta) * slopes + intercepts
 

@@ -15,19 +15,27 @@ _TILE = {"cpu": 4096, "cuda": 1 << 19}
 
 
 def score_logits(
-    model: MetaSpliceModel, sequences: Iterable[Arrays], tile: int | None = None
+    model: MetaSpliceModel, sequences: Iterable[Arrays], tile: int | None = None, tissues: Tensor | None = None
 ) -> Iterator[NDArray[np.float32]]:
-    """`model.logits` [L, 2] for each (bases, base log-odds, channels), all over L + 2 * base_reach positions."""
+    """`model.logits` [L, 2] for each (bases, base log-odds, channels), all over L + 2 * base_reach positions.
+
+    With the vectors [T, d] of `tissues`, each is [L, T, 2], and the networks still run once.
+    """
     device = model.alpha.device
 
     def logits(*inputs: Tensor) -> Tensor:
-        return model.logits(*(tensor[None] for tensor in inputs))[0]
+        return model.logits(*(tensor[None] for tensor in inputs), tissues=tissues)[0]
 
     tiling = partial(standard_tiles, longest=tile or _TILE[device.type])
     return scan([logits], sequences, 2 * model.base_reach, tiling, device)
 
 
 def against_rest(logits: NDArray[np.float32]) -> NDArray[np.float32]:
-    """From log-odds against neither [L, 2] to the log-odds of each class's own probability."""
-    other = logits[:, ::-1].copy()
+    """From log-odds against neither [..., 2] to the log-odds of each class's own probability."""
+    other = logits[..., ::-1].copy()
     return logits - np.maximum(other, 0) - np.log1p(np.exp(-np.abs(other)))
+
+
+def as_probabilities(logits: NDArray[np.float32]) -> NDArray[np.float32]:
+    """From log-odds against neither [..., 2] to the probabilities of donor and acceptor."""
+    return np.exp(-np.logaddexp(0, -against_rest(logits)))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import torch
 from numpy.typing import NDArray
 
 from metasplice.features.junction_channel import SITE_TYPES
@@ -20,6 +21,7 @@ from metasplice.prediction.blocks import blocks_of
 from metasplice.prediction.channels import ModelChannels
 from metasplice.prediction.known import Known
 from metasplice.prediction.targets import gene_locus, region_loci, some_of
+from metasplice.prediction.tissues import column_prefixes, tissue_vectors
 from metasplice.prediction.writers import BASE_PREFIX, best_scores, write_sites
 from metasplice.progress import Advance, log, progress
 from metasplice.training.checkpoint import Checkpoint
@@ -57,6 +59,20 @@ class Predictor:
         self.channels = channels or ModelChannels(checkpoint.channels if checkpoint else {}, {})
         self.logits: Logits | None = partial(score_logits, checkpoint.model) if checkpoint else None
         self.prefixes = [""]
+
+    def choose_tissues(self, names: str | Sequence[str] = (), expression: str | Path | None = None) -> list[str]:
+        """From now on, score these tissues, or these samples of an `expression` table, or with no names all of its.
+
+        Returns the prefix of each one's columns. Until this is called, a conditioned model scores its average tissue.
+        """
+        names = [names] if isinstance(names, str) else names
+        if vectors := tissue_vectors(self.checkpoint, names, Path(expression) if expression else None):
+            assert self.checkpoint
+            self.logits = partial(score_logits, self.checkpoint.model, tissues=torch.stack([*vectors.values()]))
+            self.prefixes = column_prefixes(vectors)
+        elif self.checkpoint and self.checkpoint.model.config.tissues and self.prefixes == [""]:
+            log.warning("No tissue was chosen, so these are the scores of the model's average tissue")
+        return self.prefixes
 
     @property
     def genome(self) -> Genome:

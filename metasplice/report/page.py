@@ -11,9 +11,11 @@ from metasplice.evaluation.baselines import BASE, BASELINES
 from metasplice.evaluation.calibration import JUDGED_CALLS, JUDGED_FROM, score_bins
 from metasplice.evaluation.protocols import ALT
 from metasplice.evaluation.tallies import Tally
+from metasplice.evaluation.tissues import TissueResults
 from metasplice.report import drawing, figures, opening, tables
 from metasplice.report.genes import GeneTables
 from metasplice.report.results import HEADLINE_RATE, Results
+from metasplice.report.tissues import tissue_section
 from metasplice.storage import atomic
 
 Fact = str | int | float
@@ -29,6 +31,7 @@ def write_report(
     best_epochs: Mapping[str, int] | None = None,
     tools: Collection[str] = (),
     genes: GeneTables | None = None,
+    tissues: TissueResults | None = None,
     facts: Mapping[str, Mapping[str, Fact]] | None = None,
     notes: Sequence[str] = (),
 ) -> None:
@@ -46,6 +49,7 @@ def write_report(
     in_genes = [scorer for scorer in (BASE, results.best) if scorer is not None and scorer in first_seeds]
     with drawing.style():
         gene_views = dict(genes.figures({name: tallies[first_seeds[name]] for name in in_genes})) if genes else {}
+        by_tissue = tissue_section(tissues) if tissues else None
         drawn = {
             "curves": figures.precision_recall(results, tallies),
             "tiers": figures.recall_by_tier(results),
@@ -68,6 +72,7 @@ def write_report(
         opening=opening,
         figures=drawn,
         gene_views=gene_views,
+        tissues=by_tissue,
         calibrated=calibrated,
         trained=list(histories),
         facts=facts or {},

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from metasplice.labeler import ACTIVE, INACTIVE
 
 #: Two tissues are one where they disagree this share as often as a distant pair, and apart from twice that.
-_ALIKE = 0.125
+_ALIKE = 0.25
 _DISTANT_QUANTILE = 0.9
 _LEAST_SHARED_SITES = 20
 #: A tissue with very few labels must not have each of them count without bound.
@@ -14,7 +14,7 @@ _MOST_CORRECTION = 4.0
 
 
 def tissue_chances(states: NDArray[np.int8]) -> NDArray[np.float64]:
-    """[tissues], adding up to 1, from [sites, tissues]. Tissues whose labels hardly differ share one tissue's chance."""
+    """[tissues], adding up to 1, from [sites, tissues]. Tissues whose labels hardly differ share one chance."""
     switching = states[(states == ACTIVE).any(axis=1) & (states == INACTIVE).any(axis=1)]
     active, inactive = ((switching == state).astype(np.float64) for state in (ACTIVE, INACTIVE))
     shared = (active + inactive).T @ (active + inactive)

@@ -1,6 +1,8 @@
 """Calibration on whole validation loci: a slope and an intercept on the log-odds of donors, and of acceptors."""
 
 from collections.abc import Iterator
+from copy import copy
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,11 +16,14 @@ from metasplice.networks.meta import MetaSpliceModel
 from metasplice.networks.scoring import score_logits
 from metasplice.progress import progress
 from metasplice.training.losses import CrossEntropy, Loss, PositiveUnlabelled, Targets
+from metasplice.training.tissue_windows import TissueDataset
 from metasplice.training.windows import SequenceLevelDataset
 
 #: Of the negatives below these log-odds, one in `_THINNING` stands for the others.
 _EASY = -8.0
 _THINNING = 64
+_EASY_IN_TISSUES = -4.0
+_DRAWS, _PART = 2, 256
 
 
 def calibrate(name: str, model: MetaSpliceModel, validation: SequenceLevelDataset, trained_by: Loss) -> None:
@@ -27,9 +32,9 @@ def calibrate(name: str, model: MetaSpliceModel, validation: SequenceLevelDatase
     A score is then the chance that a position which is not already a canonical site is a labelled one. A model that was
     trained to allow for unlabelled sites is calibrated likewise, or this would undo it.
     """
-    logits, labels, weights = (
-        np.concatenate(parts) for parts in zip(*_positions(name, model, validation), strict=True)
-    )
+    by_tissue = isinstance(validation, TissueDataset)
+    positions = _pairs(model, validation) if by_tissue else _positions(name, model, validation)
+    logits, labels, weights = (np.concatenate(parts) for parts in zip(*positions, strict=True))
     if (labels != NEITHER).any():  # with no site to go by, a fit would only push every score down
         misfit = trained_by if isinstance(trained_by, PositiveUnlabelled) else None
         model.calibration.copy_(
@@ -53,6 +58,28 @@ def _positions(
             kept = counted & (~easy | (np.arange(locus.length) % _THINNING == 0))
             yield logits[kept], labels[kept], np.where(easy[kept], _THINNING, 1)
             advance(locus.length)
+
+
+def _pairs(model: MetaSpliceModel, validation: SequenceLevelDataset) -> list[tuple[NDArray[Any], ...]]:
+    """Whole loci in every tissue would be too many, so a few draws of windows stand for them."""
+    masked, rng = copy(validation), np.random.default_rng(0)
+    masked.canonical_share = 0
+    windows, times = np.unique(np.concatenate([masked.draw(rng) for _ in range(_DRAWS)]), return_counts=True)
+
+    @torch.inference_mode()
+    def part(start: int) -> tuple[NDArray[Any], ...]:
+        lesson = masked.lesson(windows[start : start + _PART])
+        logits, labels = lesson.logits(model).cpu().numpy(), lesson.targets.labels.numpy()
+        weights = lesson.targets.weights.numpy() * times[start : start + _PART, None, None] / _DRAWS
+        # Where no tissue has a site or a high score, one of them stands for all.
+        easy = ((labels == NEITHER) & (logits.max(axis=-1) < _EASY_IN_TISSUES)).all(axis=-1, keepdims=True)
+        pairs = labels.shape[-1]
+        turn = np.arange(pairs) == np.arange(easy.size).reshape(easy.shape) % pairs
+        weights = np.where(easy, weights * turn * pairs, weights)
+        return logits[weights > 0], labels[weights > 0], weights[weights > 0]
+
+    with workers(model.alpha.device) as pool:
+        return list(pool.map(part, range(0, len(windows), _PART)))
 
 
 def fit(logits: torch.Tensor, labels: torch.Tensor, weights: torch.Tensor, misfit: Loss | None = None) -> torch.Tensor:

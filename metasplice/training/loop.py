@@ -9,22 +9,23 @@ import numpy as np
 import torch
 
 from metasplice.features.store import Store
+from metasplice.features.tissues import Tissues
 from metasplice.labeler import SiteIndex, SiteTable
 from metasplice.networks.devices import workers
 from metasplice.networks.meta import MetaSpliceModel
 from metasplice.progress import log, progress
 from metasplice.training.calibration import calibrate
+from metasplice.training.epochs import Epoch
 from metasplice.training.losses import CrossEntropy, Focal, Loss, Ordinal, PositiveUnlabelled, Soft
 from metasplice.training.presets import Preset, TrainingSettings
 from metasplice.training.ranks import Ranks
 from metasplice.training.resuming import Course
 from metasplice.training.step import Trainer
+from metasplice.training.tissue_windows import tissue_datasets
 from metasplice.training.untrained import untrained
 from metasplice.training.validation import Validator
 from metasplice.training.windows import Labels, SequenceLevelDataset
 
-#: On a CPU a batch is run in parts of this many windows, whatever the number of cores, so that results repeat.
-_PART = 64
 #: More data needs less holding back: in epochs longer than this, the weight decay falls in proportion.
 _STEPS_AT_FULL_DECAY = 200
 
@@ -47,25 +48,25 @@ def train(
     *,
     kept: Path | None = None,
     ranks: Ranks | None = None,
+    tissues: Tissues | None = None,
 ) -> Trained:
     """`loci` numbers the store's training loci and its validation loci. Epoch 0 of the history is the base model.
 
     Each epoch ends in the file `kept`, and training goes on from that file if it is there. Of several `ranks`, only
-    the first calibrates its model.
+    the first calibrates its model. A preset with per-tissue labels needs `tissues`.
     """
-    ranks, labels = ranks or Ranks(), Labels.for_preset(table, preset)
-    training, validation = (
-        SequenceLevelDataset(store, labels, each, channels, canonical_share=settings.canonical_share) for each in loci
-    )
+    if bool(preset.tissues) != bool(tissues):
+        raise ValueError(f"{name} takes a choice of tissues if, and only if, its labels are per tissue")
+    ranks = ranks or Ranks()
+    training, validation = datasets(store, table, loci, channels, preset, settings, tissues)
     rng = np.random.default_rng(settings.seed)
     first_draw = training.draw(rng)
     steps = len(first_draw) / settings.batch_size
-    validator = Validator(validation, table, rng)
-    parts = max(-(-settings.batch_size // _PART) if device.type == "cpu" else 1, ranks.size)
+    validator, canonical = Validator(validation, table, rng), SiteIndex(table, "canonical", "uniform")
 
     with workers(device) as pool, progress(f"Training {name}", settings.epochs) as advance:
         trainer = Trainer(
-            untrained(training, first_draw, SiteIndex(table, "canonical", "uniform"), preset, settings).to(device),
+            untrained(training, first_draw, canonical, preset, settings, tissues).to(device),
             rate=settings.learning_rate,
             stream_rate=settings.stream_learning_rate,
             weight_decay=settings.weight_decay * min(_STEPS_AT_FULL_DECAY / steps, 1),
@@ -82,17 +83,17 @@ def train(
             advance(len(course.history) - 1)
         else:
             course.history.append({"epoch": 0, "loss": None} | validator.measure(trainer, 0, pool))
-        while (epoch := len(course.history)) <= settings.epochs and epoch - course.best_epoch <= settings.patience:
+        # Patience runs only once the streams have joined, or they might never be tried.
+        streams_join = int(settings.epochs * (1 - settings.stream_share)) if settings.stream_share else 0
+        while (epoch := len(course.history)) <= settings.epochs:
+            if epoch - max(course.best_epoch, streams_join) > settings.patience:
+                break
             rng = np.random.default_rng([settings.seed, epoch])
-            windows = training.draw(rng)
-            batches = np.array_split(windows, max(len(windows) // settings.batch_size, 1))
+            drawn = Epoch(training, rng, settings.batch_size, device, ranks)
             loss = torch.zeros((), device=device)
-            for number, batch in enumerate(batches):
-                done = (epoch - 1 + (number + 0.5) / len(batches)) / settings.epochs
-                pieces = np.array_split(batch, min(parts, len(batch)))
-                seeded = list(zip(pieces, rng.spawn(len(pieces)), strict=True))
-                loss += trainer.step(seeded, lambda part: training.lesson(*part), done, pool)
-                advance(1 / len(batches))
+            for number, parts in enumerate(drawn.batches(pool)):
+                loss += trainer.step(parts, (epoch - 1 + (number + 0.5) / drawn.steps) / settings.epochs, pool)
+                advance(1 / drawn.steps)
             if not loss.isfinite():
                 raise ValueError(f"the training of {name} diverged in epoch {epoch}: lower its learning rates")
             now = validator.measure(trainer, epoch / settings.epochs, pool)
@@ -105,6 +106,25 @@ def train(
     if ranks.number == 0:
         calibrate(name, course.best, validation, trainer.loss)
     return Trained(course.best, course.history, course.best_epoch)
+
+
+def datasets(
+    store: Store,
+    table: SiteTable,
+    loci: tuple[Sequence[int], Sequence[int]],
+    channels: Sequence[str],
+    preset: Preset,
+    settings: TrainingSettings,
+    tissues: Tissues | None = None,
+) -> Sequence[SequenceLevelDataset]:
+    """For training and for validation."""
+    share = settings.canonical_share
+    if tissues:
+        return tissue_datasets(
+            store, tissues.labels(table, tissues.trained), loci, channels, preset, share, settings.seed
+        )
+    labels = Labels.for_preset(table, preset)
+    return [SequenceLevelDataset(store, labels, each, channels, canonical_share=share) for each in loci]
 
 
 def _loss(preset: Preset) -> Loss:

@@ -14,6 +14,9 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=())
 
 
+#: Words take smaller batches and less holding back to find than the ranking of sites does.
+_TISSUE_TRAINING = {"epochs": 6, "batch_size": 256, "weight_decay": 0.1, "stream_share": 0.1}
+
 Source = Literal["canonical", "curated", "comprehensive", "junctions"]
 
 
@@ -33,6 +36,9 @@ class Preset(Settings):
     soft_least: float = Field(default=0.6, gt=0, le=1)
     soft_gain: float = Field(default=0.3, ge=0)
     soft_spread: bool = False
+    tissues: Literal["embedding", "factors", "unconditioned"] | None = None
+    tissue_dimensions: int = Field(default=16, ge=1, le=256)
+    shuffled: bool = False
 
     @property
     def sources(self) -> list[str]:
@@ -41,7 +47,22 @@ class Preset(Settings):
 
     @property
     def needs_junctions(self) -> bool:
-        return JUNCTIONS in self.sources
+        return JUNCTIONS in self.sources or bool(self.tissues)
+
+    @property
+    def conditioned(self) -> bool:
+        """Whether scores depend on the tissue. An unconditioned model has per-tissue labels all the same."""
+        return self.tissues in ("embedding", "factors")
+
+    @property
+    def training(self) -> dict[str, float]:
+        """Its own defaults among the training settings."""
+        return _TISSUE_TRAINING if self.tissues else {}
+
+    def unconditioned(self) -> "Preset":
+        """The control that has the same labels and inputs, and is not told the tissue."""
+        same = self.model_dump(exclude={"tissues", "tissue_dimensions", "shuffled"})
+        return Preset(**same, tissues="unconditioned")
 
     def inputs(self, available: list[str]) -> list[str]:
         """Those of an experiment's channels that the model sees."""
@@ -71,6 +92,16 @@ class Preset(Settings):
             raise ValueError("soft_least and soft_gain make a probability, so they may add up to 1 at most")
         return self
 
+    @model_validator(mode="after")
+    def _tissues_fit(self) -> Self:
+        if self.shuffled and not self.tissues:
+            raise ValueError("shuffled deals per-tissue labels to the wrong tissues, so it needs tissues")
+        if self.tissues and (JUNCTIONS in self.sources or self.weighting not in ("uniform", "tier")):
+            raise ValueError("with tissues, reads decide the labels: use an annotation, weighted by uniform or tier")
+        if self.tissues and self.loss not in ("cross-entropy", "focal"):
+            raise ValueError("with tissues, the loss is cross-entropy or focal")
+        return self
+
 
 PRESETS = {
     "m1-s": Preset(labels="canonical"),
@@ -78,6 +109,8 @@ PRESETS = {
     "m2c": Preset(labels="comprehensive", weighting="tier"),
     "m2d": Preset(labels="comprehensive", weighting="junction"),
     "m2d-soft": Preset(labels="comprehensive", weighting="junction", loss="soft"),
+    "m2e": Preset(labels="comprehensive", tissues="embedding", junction_channels=False),
+    "m2e-factors": Preset(labels="comprehensive", tissues="factors", junction_channels=False),
     "m2f": Preset(labels="comprehensive", loss="pu"),
     "m3-s": Preset(labels="junctions", loss="pu", junction_channels=False),
 }
@@ -86,9 +119,9 @@ PRESETS = {
 class TrainingSettings(Settings):
     """docs/training.md says what each one does."""
 
-    epochs: PositiveInt = 6
+    epochs: PositiveInt = 12
     patience: PositiveInt = 3
-    batch_size: int = Field(default=256, ge=4)
+    batch_size: int = Field(default=512, ge=4)
     learning_rate: PositiveFloat = 4e-3
     stream_learning_rate: PositiveFloat = 8e-5
     stream_share: float = Field(default=0.33, ge=0, le=1)

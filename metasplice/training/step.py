@@ -1,10 +1,10 @@
 """One step of training. Needs only torch."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from copy import deepcopy
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,8 +13,6 @@ from metasplice.networks.devices import has_bfloat16
 from metasplice.networks.meta import MetaSpliceModel
 from metasplice.training.losses import CrossEntropy, Loss, Targets
 from metasplice.training.ranks import Ranks
-
-Part = TypeVar("Part")
 
 _WARM_UP = 0.05
 
@@ -30,17 +28,29 @@ class Batch(NamedTuple):
 
 
 class Lesson(NamedTuple):
-    """A batch as the losses take it."""
+    """A batch as the losses take it. A fourth input numbers each window's tissues, which are then the last axis."""
 
     inputs: Sequence[Tensor]
     targets: Targets
 
-    def loss(self, model: MetaSpliceModel, loss: Loss, streams: bool = True) -> Tensor:
+    def logits(self, model: MetaSpliceModel, streams: bool = True) -> Tensor:
         device = model.alpha.device
         inputs = [tensor.to(device, non_blocking=True) for tensor in self.inputs]
+        tissues = model.tissue_encoder()[inputs[3]] if model.tissue_encoder else None
         with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
-            logits = model.logits(*inputs[:3], streams=streams)
-        return loss(logits, self.targets.to(device))
+            logits = model.logits(*inputs[:3], streams=streams, tissues=tissues)
+        if len(inputs) > 3 and tissues is None:  # an unconditioned model gives every tissue one answer
+            logits = logits[:, :, None].expand(-1, -1, inputs[3].shape[1], -1)
+        return logits
+
+    def loss(self, model: MetaSpliceModel, loss: Loss, streams: bool = True) -> Tensor:
+        return loss(self.logits(model, streams), self.targets.to(model.alpha.device))
+
+    def split(self, sizes: list[int]) -> list["Lesson"]:
+        """Consecutive lessons of so many windows."""
+        inputs = zip(*(tensor.split(sizes) for tensor in self.inputs), strict=True)
+        targets = [[None] * len(sizes) if tensor is None else tensor.split(sizes) for tensor in self.targets]
+        return list(map(Lesson, inputs, map(Targets._make, zip(*targets, strict=True))))
 
 
 class Trainer:
@@ -84,17 +94,19 @@ class Trainer:
         """Whether the streams have joined, when `done` is the share of training so far."""
         return done > self._streams_from
 
-    def step(self, parts: Sequence[Part], load: Callable[[Part], Lesson], done: float, pool: Executor) -> Tensor:
-        """Learn from one batch, whose parts are loaded and run side by side. Returns the summed loss."""
+    def step(self, parts: Sequence[Lesson], done: float, pool: Executor) -> Tensor:
+        """Learn from one batch. This process's parts of it, as many as any other's, run side by side.
+
+        Returns the summed loss.
+        """
         streams = self.has_streams(done)
         learning = self._parameters if streams else self._fast
 
-        def gradients(part: Part) -> Sequence[Tensor]:
-            lesson = load(part)
-            loss = lesson.loss(self.model, self.loss, streams)
-            return [loss.detach(), *torch.autograd.grad(loss / len(lesson.targets.labels) / len(parts), learning)]
+        def gradients(part: Lesson) -> Sequence[Tensor]:
+            loss, windows = part.loss(self.model, self.loss, streams), len(part.targets.labels)
+            return [loss.detach(), *torch.autograd.grad(loss / (windows * len(parts) * self.ranks.size), learning)]
 
-        total, *others = pool.map(gradients, self.ranks.share(parts))
+        total, *others = pool.map(gradients, parts)
         for other in others:
             torch._foreach_add_(list(total), list(other))
         total = self.ranks.add_up(total)

@@ -1,11 +1,14 @@
 """A model before its first step: seeded weights, and the scales and the motif that are measured rather than learned."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from metasplice.features.gene_context import sided_groups
 from metasplice.features.junction_channel import paired_columns
+from metasplice.features.tissues import Tissues
 from metasplice.labeler import NEITHER, SiteIndex
 from metasplice.networks.meta import MetaSpliceConfig, MetaSpliceModel, centre
 from metasplice.networks.position_path import MOTIF_REACH
@@ -25,15 +28,25 @@ def untrained(
     canonical: SiteIndex,
     preset: Preset,
     settings: TrainingSettings,
+    tissues: Tissues | None = None,
 ) -> MetaSpliceModel:
     """`windows` are a draw from the training `dataset`."""
     columns = [column for name in dataset.channels for column in dataset.store.channels[name]]
     config = MetaSpliceConfig(
         len(columns), paired_columns(columns), settings.width, sided_groups(columns), preset.blend
     )
+    tpm = torch.zeros(0, 0)
+    if tissues and preset.conditioned:
+        tpm = torch.tensor([tissues.tpm[name] if preset.tissues == "factors" else [] for name in tissues.trained])
+    if tissues:
+        config = replace(
+            config, words=True, tissues=len(tpm), factors=tpm.shape[1], tissue_dimensions=preset.tissue_dimensions
+        )
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
         model = MetaSpliceModel(config)
+    if model.tissue_encoder:
+        model.tissue_encoder.tpm.copy_(tpm)
 
     sites = dataset.find(canonical)[0]
     sites = sites[:: len(sites) // _MOTIF_SITES + 1]

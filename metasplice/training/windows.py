@@ -23,8 +23,6 @@ from metasplice.training.step import Batch, Lesson
 #: A window's chance of being drawn in an epoch is 2 ** -rarity.
 _RAREST = 8
 _CANONICAL_RARITY = 2
-#: Base log-odds from which a position is a hard negative and always drawn. Below, its chance falls with its odds.
-_HARD_LOG_ODDS = -5.5
 _FLANKS = Flanks(MetaSpliceModel.base_reach, MetaSpliceModel.reach)
 #: This share of training windows loses its gene context, so that the model also serves outside the canonical genes.
 _WITHOUT_GENE = 0.1
@@ -72,6 +70,9 @@ class SequenceLevelDataset(Dataset[Batch]):
     count for `canonical_share` of their weight, since they outnumber the alternative sites and are far easier.
     """
 
+    #: Base log-odds from which a position is a hard negative and always drawn. Below, its chance falls with its odds.
+    hard_log_odds = -5.5
+
     def __init__(
         self,
         store: Store,
@@ -97,7 +98,7 @@ class SequenceLevelDataset(Dataset[Batch]):
     def _rarities(self, index: int) -> NDArray[np.uint8]:
         locus = self.store.loci[index]
         log_odds = unpack_base_scores(np.maximum(*self.store.read_locus(BASE, index).T))
-        rarity = ((_HARD_LOG_ODDS - log_odds) / np.log(2)).clip(0, _RAREST).astype(np.uint8)
+        rarity = ((self.hard_log_odds - log_odds) / np.log(2)).clip(0, _RAREST).astype(np.uint8)
         canonical_rarity = _CANONICAL_RARITY if self.canonical_share <= 2**-_CANONICAL_RARITY else 0
         for sites, value in (
             (self.labels.with_reads, 0),

@@ -23,5 +23,7 @@ def open_dataset(
     for name, known in ((preset, PRESETS), (split, splits)):
         if name not in known:
             raise ValueError(f"there is no {name!r}: choose from {', '.join(known)}")
+    if PRESETS[preset].tissues:
+        raise ValueError(f"{preset} has labels for each tissue: take them from SiteIndex(table, tissue=NAME)")
     channels = PRESETS[preset].inputs(findings["channels"] + [GENE_CONTEXT] * (GENE_CONTEXT in store.channels))
     return SequenceLevelDataset(store, Labels.for_preset(table, PRESETS[preset]), splits[split], channels, window)

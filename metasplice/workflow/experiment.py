@@ -7,7 +7,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from metasplice.evaluation.baselines import BASELINES
+from metasplice.evaluation.tissues import LABELS, TISSUE_RATE
 from metasplice.evaluation.verdict import RICH_MODEL
+from metasplice.features.gene_context import GENE_CONTEXT
 from metasplice.features.junction_channel import JUNCTIONS, in_model_order
 from metasplice.features.store import BASE, SEQUENCE
 from metasplice.training.presets import PRESETS, Preset, Settings, TrainingSettings
@@ -24,6 +26,7 @@ from metasplice.workflow.sections import (
     Splits,
     Text,
     Texts,
+    TissueSettings,
     Tool,
     as_list,
 )
@@ -42,6 +45,7 @@ class Experiment(Settings):
     junctions: Annotated[Junctions, OR_PATH] | None = None
     tracks: dict[Name, Texts] = {}
     rbp_peaks: Texts | None = None
+    tissues: TissueSettings = TissueSettings()
     splits: Splits = Splits()
     presets: dict[Name, Preset] = {}
     models: Texts | None = None
@@ -76,19 +80,21 @@ class Experiment(Settings):
 
     @model_validator(mode="after")
     def _names_fit(self) -> Self:
-        for name in self.tracks.keys() & {SEQUENCE, BASE, JUNCTIONS, RBP_COUNT}:
-            raise ValueError(f"a track cannot be called {name}: give it another name")
-        for name in self.presets.keys() & {*BASELINES, *PRESETS}:
-            raise ValueError(f"a preset of your own cannot be called {name}: give it another name")
         known = PRESETS | self.presets
         for name in set(self.models or ()) - known.keys():
             raise ValueError(f"there is no model {name!r}: choose from {', '.join(known)}")
+        for name in self.tracks.keys() & {SEQUENCE, BASE, JUNCTIONS, RBP_COUNT, GENE_CONTEXT}:
+            raise ValueError(f"a track cannot be called {name}: give it another name")
+        for name in self.presets.keys() & {*BASELINES, *PRESETS, TISSUE_RATE, LABELS, *self._controls()}:
+            raise ValueError(f"a preset of your own cannot be called {name}: give it another name")
         for model, preset in self.chosen_presets().items():
             for name in set(preset.channels or ()) - set(self.channels()):
                 raise ValueError(f"{model} asks for the channel {name!r}, and the experiment has {self.channels()}")
             if preset.needs_junctions and not self.junctions:
                 raise ValueError(f"{model} cannot be trained without junctions: set junctions, or choose another model")
-        for name in self.tools.keys() & {*BASELINES, *known}:
+            if preset.tissues == "factors" and not self.tissues.expression:
+                raise ValueError(f"{model} reads the splicing factors' expression: set tissues.expression")
+        for name in self.tools.keys() & {*BASELINES, *known, *self._controls()}:
             raise ValueError(f"a tool cannot be called {name}, as a model or a baseline is: give it another name")
         if len(set(self.names().values())) < len(self.names()):
             raise ValueError("two annotations have one name: give each its own in annotation_names")
@@ -106,9 +112,12 @@ class Experiment(Settings):
         return self
 
     def trainings(self, model: str) -> list[TrainingSettings]:
-        """A model's training settings, once for each of its seeds."""
+        """A model's training settings, once for each of its seeds. A control has those of its model."""
+        if model in (controls := self._controls()) and model not in self.per_model:
+            return self.trainings(controls[model][0])
         own = self.per_model.get(model, ModelSettings())
-        settings = self.training.model_dump() | own.training.model_dump(exclude_unset=True)
+        settings: dict[str, Any] = self.training.model_dump() | self.chosen_presets()[model].training
+        settings |= self.training.model_dump(exclude_unset=True) | own.training.model_dump(exclude_unset=True)
         seeds = own.seeds or self.seeds
         numbers = seeds if isinstance(seeds, list) else range(settings["seed"], settings["seed"] + seeds)
         return [TrainingSettings(**settings | {"seed": seed}) for seed in numbers]
@@ -120,9 +129,24 @@ class Experiment(Settings):
         return [main] if models is True else list(dict.fromkeys(models))
 
     def channels(self) -> list[str]:
-        return in_model_order([*self.tracks, *[JUNCTIONS] * bool(self.junctions), *[RBP_COUNT] * bool(self.rbp_peaks)])
+        optional = [JUNCTIONS] * bool(self.junctions) + [RBP_COUNT] * bool(self.rbp_peaks)
+        return in_model_order([*self.tracks, *optional, GENE_CONTEXT])
 
     def chosen_presets(self) -> dict[str, Preset]:
+        return self._named_presets() | {name: preset for name, (_, preset) in self._controls().items()}
+
+    def _controls(self) -> dict[str, tuple[str, Preset]]:
+        """Each control's model and own preset. Models that differ only in conditioning share an unconditioned one."""
+        controls, covered = {}, []
+        for name, preset in self._named_presets().items():
+            if self.tissues.controls and preset.conditioned and not preset.shuffled:
+                if (kind := (preset.unconditioned(), self.per_model.get(name))) not in covered:
+                    controls[f"{name}-unconditioned"] = name, kind[0]
+                    covered.append(kind)
+                controls[f"{name}-shuffled"] = name, preset.model_copy(update={"shuffled": True})
+        return controls
+
+    def _named_presets(self) -> dict[str, Preset]:
         names = self.models or ["m1-s", "m2c", *["m2d"] * bool(self.junctions), *self.presets]
         return {name: (PRESETS | self.presets)[name] for name in names}
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from metasplice.evaluation.scorers import ZEROED
 from metasplice.features.checks import Facts
+from metasplice.features.gene_context import GENE_CONTEXT
 from metasplice.features.junction_channel import JUNCTIONS
 from metasplice.progress import part
 from metasplice.storage import atomic
@@ -45,6 +46,7 @@ class _Prepared(NamedTuple):
     truth: dict[str, list[Path]]  # by role: the site table, and any novel sites
     sequence: list[Path]
     channels: dict[str, list[Path]]
+    tissues: dict[str, list[Path]]  # by role, or empty
     genes: list[Path]
     tools: list[Path]
     checks: list[Path]  # every result that has findings for the report
@@ -54,7 +56,7 @@ class _Runner:
     def __init__(self, experiment: Path, out: Path) -> None:
         self.plan = plan = make_plan(read_experiment(experiment))
         self.folder, self.results = experiment.parent, Results(out)
-        for step in (plan.sites, plan.sequence, *plan.channels, plan.genes, *plan.tools, plan.base):
+        for step in (plan.sites, *plan.tissues, plan.sequence, *plan.channels, plan.genes, *plan.tools, plan.base):
             find_files(step, self.folder)
 
     def task(self, stage: str, place: str, step: Step, **made: list[Path]) -> Path:
@@ -73,20 +75,24 @@ class _Runner:
         check = self.task("check", "check", self.plan.check, sites=sites, layers=layers)
         novel = [self.task("novel", "novel", step) for step in self.plan.novel]
         truth = {"sites": sites} | ({"novel": novel} if novel else {})
+        tissues = [self.task("tissues", "tissues", step, sites=sites) for step in self.plan.tissues]
         genes = [self.task("genes", "genes", self.plan.genes, sites=sites, layers=sequence)]
         tools = [
             self.task("tool", f"tools/{step.settings['name']}", step, layers=sequence, **truth)
             for step in self.plan.tools
         ]
-        return _Prepared(truth, sequence, channels, genes, tools, [check, *novel, *genes, *tools])
+        checks = [check, *novel, *tissues, *genes, *tools]
+        return _Prepared(truth, sequence, channels, {"tissues": tissues} if tissues else {}, genes, tools, checks)
 
     def study(self, prepared: _Prepared) -> Path:
-        truth, sequence, channels, genes, tools, checks = prepared
+        truth, sequence, channels, tissues, genes, tools, checks = prepared
         base = []
         for index, shard in enumerate(sequence):
             with part(index, len(sequence)):
                 base.append(self.task("base", f"store/base/{shard.name}", self.plan.base, layers=[shard]))
         self.results.drop_unused("store/base")
+        context = self.task("context", f"store/{GENE_CONTEXT}", self.plan.context, layers=[*sequence, *base])
+        channels = channels | {GENE_CONTEXT: _shards_in(context)}
 
         def tally(stage: str, name: str, step: Step, shards: Shards, **model: list[Path]) -> Iterator[Path]:
             for index, layers in enumerate(shards):
@@ -102,13 +108,13 @@ class _Runner:
             name = step.settings["name"]
             shards = list(zip(sequence, base, *(channels[each] for each in step.settings["channels"]), strict=True))
             layers = [layer for shard in shards for layer in shard]
-            models.append(self.task("train", f"models/{name}", step, sites=truth["sites"], layers=layers))
+            own = tissues if step.settings["preset"]["tissues"] else {}
+            models.append(self.task("train", f"models/{name}", step, sites=truth["sites"], layers=layers, **own))
             tallies += tally("score", name, self.plan.score, shards, model=models[-1:])
             if name in zeroed:
                 tallies += tally("zero", f"{name}@{ZEROED}", zeroed[name], shards, model=models[-1:])
-        return self.task(
-            "report", "report", self.plan.report, tallies=tallies, models=models, genes=genes, check=checks
-        )
+        made = {"tallies": tallies, "models": models, "genes": genes, "check": checks, "sites": truth["sites"]}
+        return self.task("report", "report", self.plan.report, **made, **tissues)
 
 
 def _shards_in(result: Path) -> list[Path]:

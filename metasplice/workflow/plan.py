@@ -23,12 +23,14 @@ class Plan:
 
     sites: Step
     novel: list[Step]  # one, if samples are held back
+    tissues: list[Step]  # one, if a model has per-tissue labels
     sequence: Step
     channels: list[Step]
     check: Step
     genes: Step
     tools: list[Step]
     base: Step
+    context: Step  # the one channel that is made from base scores
     train: list[Step]
     score: Step
     zero: list[Step]
@@ -54,15 +56,18 @@ def make_plan(experiment: Experiment) -> Plan:
     paralogs = experiment.paralogs
     alignment = paralogs.model_dump(exclude={"path", "find"}) if paralogs.find else None
     models = _Models(experiment)
+    min_reads = {"min_reads": junctions.min_reads if junctions else 1}
     return Plan(
-        sites=Step(held_back | {"min_reads": junctions.min_reads if junctions else 1}, site_files),
+        sites=Step(held_back | min_reads, site_files),
         novel=[Step(held_back, site_files)] if held_back["held_back"] else [],
+        tissues=_tissues(experiment, min_reads, site_files),
         sequence=Step(
             {"shards": experiment.shards},
             genome | ({"regions": [experiment.regions]} if experiment.regions else annotations),
         ),
         channels=[
-            Step({"name": name, "genome": experiment.genome}, channel_files[name]) for name in experiment.channels()
+            Step({"name": name, "genome": experiment.genome}, channel_files[name])
+            for name in sorted(channel_files.keys() & experiment.channels())
         ],
         check=Step(evidence | {"paths": {role: paths[0] for role, paths in (genome | annotations).items()}}, weights),
         genes=Step(
@@ -78,6 +83,7 @@ def make_plan(experiment: Experiment) -> Plan:
             for name, tool in sorted(experiment.tools.items())
         ],
         base=Step(device | {"half": experiment.base_precision == "half"}, weights),
+        context=Step({}, {"canonical": annotations["canonical"]}),
         train=[Step(settings | evidence | device) for settings in models.trained],
         score=Step(evaluated | device),
         zero=[Step(settings | evaluated | device) for settings in models.zeroed],
@@ -92,6 +98,14 @@ def make_plan(experiment: Experiment) -> Plan:
             }
         ),
     )
+
+
+def _tissues(experiment: Experiment, min_reads: dict[str, int], site_files: dict[str, list[str]]) -> list[Step]:
+    kinds, own = {preset.tissues for preset in experiment.chosen_presets().values()} - {None}, experiment.tissues
+    choice = own.model_dump(include={"held_out", "left_out", "least_junctions", "rules"})
+    paths = own.model_dump(include={"expression", "factors"}, exclude_none=True) if "factors" in kinds else {}
+    files = site_files | {role: [path] for role, path in paths.items()}
+    return [Step(min_reads | {"choice": choice, "columns": own.columns}, files)] if kinds else []
 
 
 class _Models:

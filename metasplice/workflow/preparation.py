@@ -1,7 +1,7 @@
 """The stages before training. Each takes its input files by role and an empty folder to fill, then its settings."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,7 +9,7 @@ from metasplice.evaluation.novel import novel_sites, samples_in_use
 from metasplice.features import loci
 from metasplice.features.channels import Channel, PeakChannel, TrackChannel
 from metasplice.features.checks import Facts, check_inputs
-from metasplice.features.extraction import write_base_scores, write_channel, write_sequence
+from metasplice.features.extraction import write_base_scores, write_channel, write_gene_context, write_sequence
 from metasplice.features.junction_channel import JUNCTIONS, JunctionChannel, is_input
 from metasplice.features.store import SEQUENCE, Store
 from metasplice.inputs.genome import Genome
@@ -57,6 +57,13 @@ def site_table(
     if "junctions" not in inputs:
         return build_site_table(annotations)
     return build_site_table(annotations, _junctions(inputs, annotations, genome, samples=samples, min_reads=min_reads))
+
+
+def site_tables_of(inputs: Inputs, groups: Iterable[Sequence[str]], min_reads: int) -> Iterator[SiteTable]:
+    """The site table that each group of samples would give by itself."""
+    annotations = _annotations(inputs)
+    for samples in groups:
+        yield build_site_table(annotations, _junctions(inputs, annotations, None, samples=samples, min_reads=min_reads))
 
 
 def _annotations(inputs: Inputs) -> dict[str, Annotation]:
@@ -141,3 +148,8 @@ def base(inputs: Inputs, out: Path, *, device: str, half: bool) -> None:
     from metasplice.networks.devices import pick_device
 
     write_base_scores(out, inputs["layers"][0], BaseModel.load(inputs["weights"][0], pick_device(device), half))
+
+
+def context(inputs: Inputs, out: Path) -> None:
+    """The `canonical` genes, with every shard's sequence and base `layers`, to a layer of gene context for each."""
+    write_gene_context(out, inputs["layers"], read_gene_spans(inputs["canonical"][0]))

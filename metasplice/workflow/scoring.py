@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 
 from metasplice import evaluation
 from metasplice.evaluation.scorers import ZEROED, Ablation
+from metasplice.evaluation.tallies import LocusTally
+from metasplice.evaluation.tissue_tallies import tissue_file, tissue_part
 from metasplice.evaluation.tools import Agreement, ToolScores
 from metasplice.features.checks import Facts
 from metasplice.features.splits import split_loci
@@ -21,6 +24,9 @@ from metasplice.progress import progress
 from metasplice.workflow.preparation import NOVEL_SITES, Inputs, write_findings
 
 Scores = Iterable[NDArray[np.float32]]
+
+#: With dozens of tissues, scores take far more room than features, so a long locus is scored in pieces.
+_PIECE = 1 << 17
 
 
 class _Ground:
@@ -48,7 +54,7 @@ class _Model:
         from metasplice.networks.devices import pick_device
         from metasplice.training.checkpoint import Checkpoint
 
-        checkpoint = Checkpoint.load(folder, pick_device(device))
+        self.checkpoint = checkpoint = Checkpoint.load(folder, pick_device(device))
         self.network, self.channels, self.name = checkpoint.model, checkpoint.channels, checkpoint.record["name"]
 
     def scores(self, ground: _Ground, zeroed: str | None = None) -> Scores:
@@ -63,6 +69,33 @@ class _Model:
 
         return map(against_rest, score_logits(self.network, map(features, ground.chosen)))
 
+    def scores_by_tissue(self, ground: _Ground, out: Path) -> Scores:
+        """The average tissue's scores. The same pass tallies each tissue into `out`."""
+        import torch
+
+        from metasplice.networks.scoring import against_rest, score_logits
+        from metasplice.prediction.tissues import known_vectors
+
+        vectors = torch.nn.functional.pad(torch.stack([*known_vectors(self.checkpoint).values()]), (0, 0, 0, 1))
+        reach = self.network.base_reach
+
+        def pieces(index: int) -> Iterator[list[NDArray[Any]]]:
+            whole = ground.store.whole_locus(index, list(self.channels), reach)
+            for start in range(0, ground.store.loci[index].length, _PIECE):
+                yield [array[start : start + _PIECE + 2 * reach] for array in whole]
+
+        logits = score_logits(self.network, chain.from_iterable(map(pieces, ground.chosen)), tissues=vectors)
+        parts: list[list[LocusTally]] = [[] for _ in vectors[:-1]]
+        for index, locus in zip(ground.chosen, ground.loci, strict=True):
+            own = list(islice(logits, -(-locus.length // _PIECE)))
+            by_tissue = (against_rest(np.concatenate([each[:, row] for each in own])) for row in range(len(vectors)))
+            bases = ground.store.read_locus(SEQUENCE, index)[:, 0]
+            for tissue in parts:
+                tissue.append(tissue_part(ground.truth, (locus, bases, next(by_tissue))))
+            yield next(by_tissue)
+        for number, tissue in enumerate(parts):
+            evaluation.Tally(tissue).save(out / tissue_file(self.name, number))
+
 
 def score(inputs: Inputs, out: Path, *, splits: dict[str, list[str]], split: str, device: str) -> None:
     """One shard's `layers` to the tally of the `model`; with no model, to the tallies of the baselines."""
@@ -71,7 +104,8 @@ def score(inputs: Inputs, out: Path, *, splits: dict[str, list[str]], split: str
     ground = _Ground(inputs, splits, split)
     if "model" in inputs:
         model = _Model(inputs["model"][0], device)
-        ground.tally(model.name, model.scores(ground), out)
+        scores = model.scores_by_tissue(ground, out) if model.network.config.tissues else model.scores(ground)
+        ground.tally(model.name, scores, out)
         return
     read = ground.store.read_locus
     ground.tally(evaluation.BASE, (against_rest(unpack_base_scores(read(BASE, each))) for each in ground.chosen), out)

@@ -7,7 +7,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from metasplice.evaluation.novel import NOVEL_SAMPLES
 from metasplice.features.splits import TEST_CONTIGS, VALIDATION_CONTIGS
+from metasplice.features.tissues import LEAST_JUNCTIONS
 from metasplice.inputs.contigs import contig_key
+from metasplice.labeler import TissueRules
 from metasplice.training.presets import Settings, TrainingSettings
 
 _MOST_SEEDS = 100
@@ -70,6 +72,26 @@ class Junctions(Settings):
     def _enough_held_back(self) -> Self:
         if 0 < len(set(self.held_back)) < NOVEL_SAMPLES:
             raise ValueError(f"held_back needs a list of {NOVEL_SAMPLES} or more samples, to confirm a novel site")
+        return self
+
+
+class TissueSettings(Settings):
+    """For the models with per-tissue labels. docs/tissues.md says what each setting does."""
+
+    expression: Text | None = None
+    factors: Text | None = None
+    columns: dict[Text, Text] = Field(default={})
+    held_out: Annotated[list[Text], BeforeValidator(as_list)] = Field(default=[])
+    left_out: Annotated[list[Text], BeforeValidator(as_list)] = Field(default=[])
+    least_junctions: int = Field(default=LEAST_JUNCTIONS, ge=1)
+    rules: dict[Literal["psi_percent", "reads", "inactive_psi_percent", "confidence"], float] = Field(default={})
+    controls: bool = True
+
+    @model_validator(mode="after")
+    def _fit(self) -> Self:
+        TissueRules(**self.rules)  # type: ignore[arg-type]
+        if (self.factors or self.columns) and not self.expression:
+            raise ValueError("factors and columns say how to read expression, so give that too")
         return self
 
 

@@ -83,7 +83,9 @@ def _one(inputs: Inputs, role: str) -> Path | None:
     return inputs[role][0] if role in inputs else None
 
 
-def _predictor(inputs: Inputs, *, junctions: bool, zero_missing_channels: bool, **settings: Any) -> "Predictor":
+def _predictor(
+    inputs: Inputs, *, junctions: bool, zero_missing_channels: bool, tissues: str = "", **settings: Any
+) -> "Predictor":
     from metasplice.workflow.predictors import assemble
 
     channels: dict[str, Inputs] = {JUNCTIONS: {}} if junctions else {}
@@ -100,7 +102,10 @@ def _predictor(inputs: Inputs, *, junctions: bool, zero_missing_channels: bool, 
         **settings,
     )
     sequences = Sequences(inputs["fasta"][0]) if "fasta" in inputs else None
-    return assemble(sources, _one(inputs, "model"), None, zero_missing_channels, sequences)
+    predictor = assemble(sources, _one(inputs, "model"), None, zero_missing_channels, sequences)
+    # Not commas, which tissues' names often hold.
+    predictor.choose_tissues([name for name in tissues.split(";") if name.strip()], _one(inputs, "expression"))
+    return predictor
 
 
 def _site_predictor(inputs: Inputs, settings: dict[str, Any]) -> "Predictor":

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import threading
 import time
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -15,6 +16,7 @@ from metasplice.features.gene_context import GENE_CONTEXT, join_landmarks
 from metasplice.features.junction_channel import JUNCTIONS, is_input
 from metasplice.features.splits import split_loci
 from metasplice.features.store import BASE, Store
+from metasplice.features.tissues import Tissues
 from metasplice.labeler import SiteTable
 from metasplice.progress import log
 from metasplice.training.presets import Preset, TrainingSettings
@@ -29,7 +31,7 @@ _KILLED = 128 + signal.SIGKILL
 
 
 def train(inputs: Inputs, out: Path, **settings: Any) -> None:
-    """Every shard's `layers` and the site table to one model. The settings are those of `_train`."""
+    """Every shard's `layers`, the site table and any `tissues` to one model. The settings are those of `_train`."""
     processes = settings["training"]["processes"]
     if processes == 1:
         _train(inputs, out, None, **settings)
@@ -62,11 +64,13 @@ def _train(
         channels.remove(GENE_CONTEXT)
     loci, kept = (split["training"], split["validation"]), inputs[KEPT][0] if KEPT in inputs else None
     how = Preset(**preset), TrainingSettings(**training), pick_device(device)
-    trained = loop.train(name, store, table, loci, channels, *how, kept=kept, ranks=ranks)
+    tissues = Tissues.load(inputs["tissues"][0]) if how[0].tissues else None
+    trained = loop.train(name, store, table, loci, channels, *how, kept=kept, ranks=ranks, tissues=tissues)
     if ranks and ranks.number:
         return
     record: dict[str, Any] = {"name": name, "preset": preset, "training": training, "splits": splits}
     record |= {"history": trained.history, "best_epoch": trained.best_epoch}
+    record |= {"tissues": asdict(tissues)} if tissues else {}
     columns = {each: store.channels[each] for each in channels}
     join_landmarks(inputs["layers"], out)
     Checkpoint(trained.model, columns, store.manifest(BASE)["base_model"], record).save(out)
