@@ -39,7 +39,7 @@ def test_a_trained_model_in_shards_equals_the_commands(
     vcf = write_vcf(tmp_path / "in.vcf", Genome(tiny_folder / "genome.fa"), tiny_table.sites)
     shared = "--model", tiny_run / "models" / "m2c", "--experiment", tiny_folder / "experiment.yaml"
     options = "--vcf", vcf, "--shard_variants", "5", "--distance", "20", "--mask", "1", "--format", "tsv"
-    run = predict(*shared, *options, "--shard_bases", "150000", "--min_score", "0.001", "--strand", "minus")
+    run = predict(*shared, *options, "--shard_bases", "40000", "--min_score", "0.001", "--strand", "minus")
 
     tasks = run.executed()
     assert tasks["SCORE_VARIANTS"] == 2 and tasks["SCORE_LOCI"] > 1 and tasks["SITE_TABLE"] == 1
