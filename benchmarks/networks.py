@@ -77,7 +77,7 @@ def meta_model(device: torch.device, bases: int) -> None:
         with workers(device) as pool:
 
             def steps(batch: Lesson = batch) -> float:
-                return sum(trainer.step([batch] * parts, lambda part: part, 0.5, pool) for _ in range(10)).item()
+                return sum(trainer.step([batch] * parts, 0.5, pool) for _ in range(10)).item()
 
             rate = speed(steps, 10 * windows)
         print(f"meta-model, training on {length}-base windows: {rate:,.0f} a second, {rate * length / 1e3:,.0f} kb/s")

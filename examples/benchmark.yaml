@@ -13,4 +13,27 @@ tracks:
   atac: ../../shared/data/tracks/ATAC.*.bw
 rbp_peaks: ../../shared/data/eclip/*.bed.gz
 splits: {test: [1, 3, 5, 7, 9], validation: [11, 12]}
-models: [m1-s, m2-s, m2c, m2d]
+presets:
+  m2c-no-junctions: {like: m2c, junction_channels: false}
+  m2c-no-context: {like: m2c, channels: [junctions, h3k36me3, h3k4me3, atac, rbp_count]}
+  m2c-union: {like: m2c, labels: [curated, comprehensive]}
+  m2c-focal: {like: m2c, loss: focal}
+  m2c-ordinal: {like: m2c, loss: ordinal}
+  m2c-probability: {like: m2c, blend: probability}
+models:
+  - m2c
+  - m2c-no-junctions
+  - m1-s
+  - m2-s
+  - m2d
+  - m2d-soft
+  - m2f
+  - m3-s
+  - m2c-no-context
+  - m2c-union
+  - m2c-focal
+  - m2c-ordinal
+  - m2c-probability
+per_model:
+  m2c: {seeds: 3}
+  m2c-no-junctions: {seeds: 3}

@@ -13,6 +13,8 @@ _MOTIF_SPANS = ((-2, 6), (-22, 2))
 MOTIF_REACH = 22
 _KNOTS = 8
 _CODES = 5
+#: Lets the line settle in the first steps, before the network takes its work on.
+_LINE_GAIN = 8.0
 #: An input that hardly varies in training is not blown up to the size of the others.
 _LEAST_SPREAD = 0.1
 
@@ -33,7 +35,7 @@ class PositionPath(nn.Module):
         super().__init__()
         self.paired_columns, self.sided = 2 * (1 + paired), sided
         self.bent = min(2, 1 + paired)
-        inputs = 1 + columns - paired + 1 + self.bent * _KNOTS + 4 * (len(RINGS) - 1) + 1
+        inputs = 1 + columns - paired + 1 + self.bent * _KNOTS + 4 * (len(RINGS) - 1) + 2
         self.motif = Motif()
         self.layers = nn.Sequential(
             nn.Linear(inputs, hidden), nn.SiLU(), nn.Linear(hidden, hidden), nn.SiLU(), silent(hidden, 1)
@@ -47,7 +49,7 @@ class PositionPath(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         """`self.inputs` to [B, L, 2]."""
         standard = (inputs - self.shifts) * self.gains
-        return self.layers(standard)[..., 0] + self.line[0] * standard[..., 0] + self.line[1]
+        return self.layers(standard)[..., 0] + _LINE_GAIN * (self.line[0] * standard[..., 0] + self.line[1])
 
     def inputs(self, bases: Tensor, signal: Tensor, base: Tensor) -> Tensor:
         """[B, L, 2 site types, inputs], from `Motif`'s codes, signal [B, L, 2 + C] and base [B, L + 2 * 511, 2]."""
@@ -60,7 +62,8 @@ class PositionPath(nn.Module):
         sided = signal[..., first_sided:].unflatten(2, (self.sided, 2, 2))
         sides = torch.cat([ring_maxima(base, signal.shape[1]), sided], dim=2)
         sides = torch.stack([sides, sides.flip(3, 4)], dim=2).flatten(3)
-        return torch.cat([typed, shared, is_acceptor, hinges, sides, self.motif(bases)[..., None]], dim=3)
+        motif, other_type = self.motif(bases)[..., None], typed[..., :1].flip(2)
+        return torch.cat([typed, shared, is_acceptor, hinges, sides, motif, other_type], dim=3)
 
     def standardise(self, inputs: Tensor) -> None:
         """Centre and scale by a sample [N, inputs]. What never varies in it cannot be learned, so is cut off."""

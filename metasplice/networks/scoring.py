@@ -22,9 +22,10 @@ def score_logits(
     With the vectors [T, d] of `tissues`, each is [L, T, 2], and the networks still run once.
     """
     device = model.alpha.device
+    streams = any(head is not None and head.weight.any() for head in (model.head, model.tissue_head))  # else untrained
 
     def logits(*inputs: Tensor) -> Tensor:
-        return model.logits(*(tensor[None] for tensor in inputs), tissues=tissues)[0]
+        return model.logits(*(tensor[None] for tensor in inputs), streams=streams, tissues=tissues)[0]
 
     tiling = partial(standard_tiles, longest=tile or _TILE[device.type])
     return scan([logits], sequences, 2 * model.base_reach, tiling, device)

@@ -30,7 +30,7 @@ def calibrate(name: str, model: MetaSpliceModel, validation: SequenceLevelDatase
     """Set `model.calibration`. Where the labels have alternative sites, the canonical ones are masked.
 
     A score is then the chance that a position which is not already a canonical site is a labelled one. A model that was
-    trained to allow for unlabelled sites is calibrated likewise, or this would undo it.
+    trained to allow for unlabelled or doubtful sites is calibrated likewise, or this would undo it.
     """
     by_tissue = isinstance(validation, TissueDataset)
     positions = _pairs(model, validation) if by_tissue else _positions(name, model, validation)
@@ -44,7 +44,7 @@ def calibrate(name: str, model: MetaSpliceModel, validation: SequenceLevelDatase
 
 def _positions(
     name: str, model: MetaSpliceModel, validation: SequenceLevelDataset
-) -> Iterator[tuple[NDArray[np.float32], NDArray[np.int8], NDArray[np.int64]]]:
+) -> Iterator[tuple[NDArray[Any], ...]]:
     store, sites = validation.store, validation.labels
     inputs = (store.whole_locus(index, validation.channels, model.base_reach) for index in validation.loci)
     with progress(f"Calibrating {name}", validation.bases) as advance:
@@ -56,7 +56,10 @@ def _positions(
                 counted &= sites.canonical.window(*locus)[0] == NEITHER
             easy = (labels == NEITHER) & (np.maximum(*logits.T) < _EASY)
             kept = counted & (~easy | (np.arange(locus.length) % _THINNING == 0))
-            yield logits[kept], labels[kept], np.where(easy[kept], _THINNING, 1)
+            # A soft target is the same as each of its classes, in proportion.
+            shares = sites.soften(labels[kept], weights[kept]) if sites.soften else np.eye(3)[labels[kept]]
+            rows, classes = np.nonzero(shares)
+            yield logits[kept][rows], classes, (shares * np.where(easy[kept], _THINNING, 1)[:, None])[rows, classes]
             advance(locus.length)
 
 

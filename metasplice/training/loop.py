@@ -72,7 +72,7 @@ def train(
             weight_decay=settings.weight_decay * min(_STEPS_AT_FULL_DECAY / steps, 1),
             averaged_steps=steps / 2,
             stream_share=settings.stream_share,
-            loss=_loss(preset),
+            loss=loss_of(preset),
             ranks=ranks,
         )
         course = Course(trainer, deepcopy(trainer.averaged), [])
@@ -127,7 +127,7 @@ def datasets(
     return [SequenceLevelDataset(store, labels, each, channels, canonical_share=share) for each in loci]
 
 
-def _loss(preset: Preset) -> Loss:
+def loss_of(preset: Preset) -> Loss:
     losses: dict[str, Loss] = {
         "cross-entropy": CrossEntropy(),
         "focal": Focal(preset.focal_gamma),

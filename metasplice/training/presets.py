@@ -124,7 +124,7 @@ class TrainingSettings(Settings):
     batch_size: int = Field(default=512, ge=4)
     learning_rate: PositiveFloat = 4e-3
     stream_learning_rate: PositiveFloat = 8e-5
-    stream_share: float = Field(default=0.33, ge=0, le=1)
+    stream_share: float = Field(default=0.17, ge=0, le=1)
     weight_decay: float = Field(default=1, ge=0)
     canonical_share: float = Field(default=0.1, gt=0, le=1)
     width: int = Field(default=32, ge=1, le=256)

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from metasplice import MetaSpliceConfig, MetaSpliceModel
-from metasplice.networks.position_path import RINGS, ring_maxima
+from metasplice.networks.position_path import MOTIF_REACH, RINGS, Motif, ring_maxima
 from metasplice.networks.scoring import against_rest, score_logits
 
 CONFIGS = [
@@ -91,3 +91,22 @@ def test_the_networks_and_the_training_step_need_only_torch_and_numpy():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "torch" in loaded
     assert not {"polars", "pydantic", "metasplice.labeler"} & set(loaded)
+
+
+def test_the_probability_blend_keeps_its_share_of_the_base_model():
+    model = disturbed(MetaSpliceConfig(blend="probability"))
+    torch.nn.init.constant_(model.head.bias, -50)
+    base = torch.randn(1, 50, 3).softmax(-1)
+    found = model(torch.randint(4, (1, 50)), base, torch.zeros(1, 50, 9))
+    torch.testing.assert_close(found, model.alpha * torch.tensor([0.0, 0.0, 1.0]) + (1 - model.alpha) * base)
+
+
+def test_a_counted_motif_scores_its_own_type_of_site():
+    generator = torch.Generator().manual_seed(0)
+    bases, types = torch.randint(4, (600, 1 + 2 * MOTIF_REACH), generator=generator), torch.arange(600) % 3
+    bases[types == 0, MOTIF_REACH + 1 : MOTIF_REACH + 3] = torch.tensor([2, 3])
+    bases[types == 1, MOTIF_REACH - 2 : MOTIF_REACH] = torch.tensor([0, 2])
+    motif = Motif()
+    motif.count(bases[:300], types[:300])
+    means = torch.stack([motif(bases[300:])[types[300:] == each, 0].mean(0) for each in range(3)])
+    assert ((means > 0) == torch.eye(3, 2, dtype=torch.bool)).all()
