@@ -13,7 +13,8 @@ _FILTERS = 64
 _WORDS_PER_SIDE = 64  # a power of two
 _POOLED_GAIN = 0.25
 _HIDDEN = 32
-_VECTOR_SCALE = 0.3
+#: The optimiser moves each weight at about one speed, so these set how fast tissues' vectors can change.
+_EMBEDDING_GAIN, _FACTOR_GAIN = 3.0, 0.3
 #: A factor that hardly varies between the training tissues must not turn a new sample's noise into a signal.
 _LEAST_SPREAD = 0.1
 _FURTHEST_DEVIATIONS = 5.0
@@ -76,12 +77,12 @@ class TissueEncoder(nn.Module):
                 nn.Linear(factors, _HIDDEN), nn.SiLU(), nn.Linear(_HIDDEN, dimensions, bias=False)
             )
         else:
-            self.embedding = nn.Parameter(torch.randn(tissues, dimensions))
+            self.embedding = nn.Parameter(0.3 / _EMBEDDING_GAIN * torch.randn(tissues, dimensions))
 
     def forward(self, tpm: Tensor | None = None) -> Tensor:
         """[tissues, dimensions] for the training tissues, or for the samples of `tpm` [samples, factors]."""
-        known = self._encode(self.tpm) if self.tpm.shape[1] else self.embedding
-        return _VECTOR_SCALE * ((known if tpm is None else self._encode(tpm)) - known.mean(0))
+        known = self._encode(self.tpm) if self.tpm.shape[1] else _EMBEDDING_GAIN * self.embedding
+        return (known if tpm is None else self._encode(tpm)) - known.mean(0)
 
     def deviations(self, tpm: Tensor) -> Tensor:
         """Each factor's log TPM in standard deviations from the training tissues' mean. NaN stays NaN."""
@@ -90,4 +91,4 @@ class TissueEncoder(nn.Module):
 
     def _encode(self, tpm: Tensor) -> Tensor:
         levels = self.deviations(tpm).nan_to_num().clamp(-_FURTHEST_DEVIATIONS, _FURTHEST_DEVIATIONS)
-        return self.direct(levels) + self.hidden(levels)
+        return _FACTOR_GAIN * (self.direct(levels) + self.hidden(levels))

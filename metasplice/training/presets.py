@@ -14,8 +14,8 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=())
 
 
-#: Words take smaller batches and less holding back to find than the ranking of sites does.
-_TISSUE_TRAINING = {"epochs": 6, "batch_size": 256, "weight_decay": 0.1, "stream_share": 0.1}
+#: Words take larger steps and less holding back to find than the ranking of sites does.
+_TISSUE_TRAINING = {"epochs": 8, "batch_size": 256, "learning_rate": 0.01, "weight_decay": 0.05, "stream_share": 0.1}
 
 Source = Literal["canonical", "curated", "comprehensive", "junctions"]
 
