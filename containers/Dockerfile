@@ -18,12 +18,14 @@ RUN /tools/bin/pip wheel --no-cache-dir ${PYTHON_INDEX:+--index-url "$PYTHON_IND
 
 FROM tools AS wheel
 WORKDIR /source
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml ./
 COPY labeler_rs labeler_rs
+# First with an empty package, so that a change to the Python compiles no Rust.
+RUN mkdir -p metasplice/labeler && touch README.md LICENSE metasplice/__init__.py \
+    && /tools/bin/maturin build --release --locked --compatibility linux
+COPY README.md LICENSE ./
 COPY metasplice metasplice
-RUN --mount=type=cache,id=metasplice-cargo,target=/cargo \
-    CARGO_HOME=/cargo/home CARGO_TARGET_DIR=/cargo/target \
-    /tools/bin/maturin build --release --locked --compatibility linux --out /wheel
+RUN /tools/bin/maturin build --release --locked --compatibility linux --out /wheel
 
 # Nextflow measures tasks with ps, and on AWS Batch it stages their files with aws.
 FROM ${BASE_IMAGE} AS system

@@ -10,7 +10,7 @@ def usage() {
       nextflow run main.nf -profile test
 
       --experiment FILE  The experiment file, as for `metasplice run`.
-      --outdir DIR       Where report.html, metrics.tsv, models/ and sites/ go. Default: results.
+      --outdir DIR       Where report.html, metrics.tsv, models/, sites/ and genes/ go. Default: results.
       -resume            Reuse the tasks whose settings and files have not changed.
       -stub              Check the experiment file and the platform, with stages that only make empty results.
       -profile test      Small tasks, on a tiny simulated experiment unless --experiment names another.

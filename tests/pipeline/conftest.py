@@ -21,6 +21,11 @@ import yaml
 ROOT = Path(__file__).resolve().parents[2]
 
 
+class QuietHandler(SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
 def process_of(task):
     return task["process"].split(":")[-1]
 
@@ -131,7 +136,7 @@ def web(tmp_path):
     with ExitStack() as servers:
 
         def serve(folder):
-            handler = partial(SimpleHTTPRequestHandler, directory=folder)
+            handler = partial(QuietHandler, directory=folder)
             server = servers.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), handler))
             server.socket = context.wrap_socket(server.socket, server_side=True)
             threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -142,19 +147,25 @@ def web(tmp_path):
 
 
 @pytest.fixture
-def without_globs(edited, tiny_folder):
-    """A copy of the tiny experiment that names each of its files, as one on a web server must."""
+def without_globs(tmp_path):
+    """Makes a copy of a simulated experiment that names each of its files, as one on a web server must."""
 
-    def names(patterns):
-        patterns = [patterns] if isinstance(patterns, str) else patterns
-        return [str(path.relative_to(tiny_folder)) for each in patterns for path in sorted(tiny_folder.glob(each))]
+    def copy(experiment):
+        folder = shutil.copytree(experiment.parent, tmp_path / "served")
 
-    settings = yaml.safe_load((tiny_folder / "experiment.yaml").read_text())
-    (weights,) = names(f"{settings['base_model']}/*.pt")
-    tracks = {name: names(patterns) for name, patterns in settings["tracks"].items()}
-    experiment = edited(base_model=weights, tracks=tracks, rbp_peaks=names(settings["rbp_peaks"]))
-    pyfaidx.Faidx(str(experiment.parent / settings["genome"])).close()
-    return experiment
+        def names(patterns):
+            patterns = [patterns] if isinstance(patterns, str) else patterns
+            return [str(path.relative_to(folder)) for each in patterns for path in sorted(folder.glob(each))]
+
+        settings = yaml.safe_load(experiment.read_text())
+        (settings["base_model"],) = names(f"{settings['base_model']}/*.pt")
+        settings["tracks"] = {name: names(patterns) for name, patterns in settings["tracks"].items()}
+        settings["rbp_peaks"] = names(settings["rbp_peaks"])
+        (folder / experiment.name).write_text(yaml.safe_dump(settings))
+        pyfaidx.Faidx(str(folder / settings["genome"])).close()
+        return folder / experiment.name
+
+    return copy
 
 
 @pytest.fixture(scope="session")
@@ -163,10 +174,10 @@ def assert_same_metrics(tiny_run):
     import polars as pl
     from polars.testing import assert_frame_equal
 
-    def compare(outdir, models=None):
+    def compare(outdir, models=None, reference=tiny_run):
         ours, local = (
             pl.read_csv(folder / "metrics.tsv", separator="\t", infer_schema_length=None)
-            for folder in (outdir, tiny_run)
+            for folder in (outdir, reference)
         )
         if models:
             ours, local = (table.filter(pl.col("model").is_in(models)) for table in (ours, local))

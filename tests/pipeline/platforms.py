@@ -24,33 +24,36 @@ def launch(request):
     return folder
 
 
-def assert_the_image_ran(run, assert_same_metrics, launch, engine):
+def assert_every_task_ran_under(run, engine):
     assert run.executed()["REPORT"] == 1
     for task in run.tasks:
         assert engine in (Path(task["workdir"]) / ".command.run").read_text()
-    assert_same_metrics(launch / "results")
 
 
 def test_podman(nextflow, assert_same_metrics, launch):
     run = nextflow(launch, "-profile", "test,podman", "--image", IMAGE, config=PODMAN)
-    assert_the_image_ran(run, assert_same_metrics, launch, "podman --runtime runc run")
+    assert_every_task_ran_under(run, "podman --runtime runc run")
+    assert_same_metrics(launch / "results")
 
 
 def test_slurm_with_singularity(nextflow, assert_same_metrics, launch):
     options = ["-profile", "test,slurm,singularity", "--image", STATE / "sandbox", "--queue", "main"]
     run = nextflow(launch, *options, config="executor.pollInterval = '1s'", user=USER, parser="v1")
-    assert_the_image_ran(run, assert_same_metrics, launch, "singularity exec")
+    assert_every_task_ran_under(run, "singularity exec")
+    assert_same_metrics(launch / "results")
     users = dict(re.findall(r"JobId=(\d+) UserId=([^(]+)", (STATE / "slurm" / "jobs.log").read_text()))
     assert {users.get(task["native_id"]) for task in run.tasks} == {USER}
 
 
-def test_staged_inputs_alone(nextflow, assert_same_metrics, without_globs, web, checkout, launch):
+def test_staged_inputs_alone(nextflow, assert_same_metrics, study, study_run, without_globs, web, checkout, tmp_path):
     """As on AWS Batch: a task gets copies of its inputs, and its container shows nothing else but bin/."""
-    url, trust = web(without_globs.parent)
+    url, trust = web(without_globs(study).parent)
     options = ["-profile", "test,aws_batch,podman", "--image", IMAGE, "-process.executor", "local"]
     config = PODMAN + "process.stageInMode = 'copy'\nprocess.stageOutMode = 'move'\nprocess.scratch = true"
-    run = nextflow(launch, "--experiment", f"{url}/experiment.yaml", *options, config=config, env=trust)
-    assert_the_image_ran(run, assert_same_metrics, launch, "podman --runtime runc run")
+    # Far from bin/, since Nextflow mounts the common parent of two folders.
+    run = nextflow(tmp_path, "--experiment", f"{url}/experiment.yaml", *options, config=config, env=trust)
+    assert_every_task_ran_under(run, "podman --runtime runc run")
+    assert_same_metrics(tmp_path / "results", reference=study_run)
     for task in run.tasks:
         mounts = re.findall(r" -v (\S+?):", (Path(task["workdir"]) / ".command.run").read_text())
         assert set(mounts) - {task["workdir"], '"$NXF_TASK_WORKDIR"'} == {str(checkout / "bin")}

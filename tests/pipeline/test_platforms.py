@@ -56,6 +56,17 @@ def asked(nextflow, edited, stand_ins, tmp_path):
     return run
 
 
+def test_every_process_has_resources_and_every_stage_a_stub(checkout):
+    modules = sorted((checkout / "modules").glob("*.nf"))
+    processes = [
+        (path, *found) for path in modules for found in re.findall(r"(?ms)^process (\w+) {(.*?)^}", path.read_text())
+    ]
+    assert processes
+    for path, name, body in processes:
+        assert len(re.findall("label '(light|tables|network)'", body)) == 1, name
+        assert ("stub:" in body) == (path.name != "planning.nf"), name
+
+
 def test_slurm_jobs_get_gpus_only_where_they_run_a_network(asked):
     queues = ["--queue", "short", "--gpu_queue", "cards"]
     find = asked(

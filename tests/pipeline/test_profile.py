@@ -1,7 +1,7 @@
 def test_the_test_profile_gives_the_results_of_metasplice_run(nextflow, assert_same_metrics, tiny_run, tmp_path):
     run = nextflow(tmp_path, "-profile", "test")
 
-    once = dict.fromkeys(["SIMULATE", "PLAN", "SAMPLES", "SITES", "SEQUENCE", "CHECK", "GENES", "REPORT"], 1)
+    once = dict.fromkeys(["SIMULATE", "PLAN", "SAMPLES", "SITES", "SEQUENCE", "CHECK", "GENES", "CONTEXT", "REPORT"], 1)
     assert run.executed() == once | {"CHANNEL": 8, "BASE": 2, "TRAIN": 2, "SCORE": 6}
     outdir = tmp_path / "results"
     assert_same_metrics(outdir)

@@ -3,6 +3,7 @@
 import html
 import shutil
 import signal
+from collections import Counter
 from functools import partial
 
 import pyfaidx
@@ -66,7 +67,7 @@ def run(nextflow, launch, experiment):
 
 @pytest.fixture(scope="module")
 def killed(run):
-    return run(kill_after="BASE")
+    return run(kill_after="CONTEXT")
 
 
 @pytest.fixture(scope="module")
@@ -76,10 +77,13 @@ def first_run(run, killed):
 
 def test_a_run_that_was_killed_goes_on_where_it_stopped(killed, first_run):
     assert killed.status == -signal.SIGKILL
-    done = {"SITES": 1, "SEQUENCE": 1, "CHANNEL": 2, "CHECK": 1, "BASE": 1}
-    assert killed.with_status("COMPLETED") == PLANNING | done
-    assert first_run.with_status("CACHED") == done
-    assert first_run.executed() == PLANNING | {"TRAIN": 1, "SCORE": 2, "REPORT": 1}
+    done = {"SITES": 1, "SEQUENCE": 1, "CHANNEL": 2, "CHECK": 1, "GENES": 1, "BASE": 1}
+    assert Counter(done) <= killed.with_status("COMPLETED")
+    assert Counter(done) <= first_run.with_status("CACHED")
+    # The kill races with the end of CONTEXT.
+    cached = first_run.with_status("CACHED") - Counter(done)
+    assert cached <= Counter(CONTEXT=1)
+    assert first_run.executed() + cached == PLANNING | {"CONTEXT": 1, "TRAIN": 1, "SCORE": 2, "REPORT": 1}
 
 
 def test_awkward_names_stay_text(first_run, launch, assert_same_metrics):

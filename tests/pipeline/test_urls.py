@@ -1,8 +1,9 @@
 import yaml
 
 
-def test_files_on_a_web_server_are_staged_whole_and_only_once(nextflow, without_globs, web, tmp_path):
-    folder = without_globs.parent
+def test_files_on_a_web_server_are_staged_whole_and_only_once(nextflow, without_globs, tiny_folder, web, tmp_path):
+    experiment = without_globs(tiny_folder / "experiment.yaml")
+    folder = experiment.parent
     url, trust = web(folder)
     sheet = folder / "junctions" / "samples.tsv"
     first, second, third = (line.split("\t")[2] for line in sheet.read_text().splitlines()[1:4])
@@ -14,9 +15,9 @@ def test_files_on_a_web_server_are_staged_whole_and_only_once(nextflow, without_
     }
     rows = [line.split("\t") for line in sheet.read_text().splitlines()]
     sheet.write_text("".join("\t".join(str(rewritten.get(cell, cell)) for cell in row) + "\n" for row in rows))
-    settings = yaml.safe_load(without_globs.read_text())
+    settings = yaml.safe_load(experiment.read_text())
     settings |= {"genome": f"{url}/genome.fa", "tracks": {"atac": settings["tracks"]["atac"]}, "models": ["m2c"]}
-    without_globs.write_text(yaml.safe_dump(settings))
+    experiment.write_text(yaml.safe_dump(settings))
 
     def run():
         return nextflow(tmp_path, "--experiment", f"{url}/experiment.yaml", "-stub", "-resume", env=trust)
