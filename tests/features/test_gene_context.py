@@ -7,6 +7,8 @@ from metasplice.features.extraction import write_gene_context
 from metasplice.features.gene_context import COLUMNS, GENE_CONTEXT, GeneContext, Landmarks
 from metasplice.features.loci import Locus
 from metasplice.features.store import Store
+from metasplice.training.presets import PRESETS
+from metasplice.training.windows import Labels, SequenceLevelDataset
 
 
 def table(*genes):
@@ -51,3 +53,16 @@ def test_a_gene_that_the_loci_cut_gets_no_context(tiny_run, tiny_store, tmp_path
     covered = Store([*layers, *tmp_path.iterdir()]).covered_bases(GENE_CONTEXT)
     assert (covered[0], covered[-1]) == (whole.length, 0)
     assert "cut through 1 of 2" in caplog.text
+
+
+def test_canonical_labels_cannot_be_read_off_a_lack_of_context(tiny_run, tiny_store, tiny_table, tmp_path):
+    layers = [*tiny_run.glob("store/sequence/shard-*"), *tiny_run.glob("store/base/shard-*")]
+    write_gene_context(tmp_path, layers, table(tiny_store.loci[0]))
+    store = Store([*layers, *tmp_path.iterdir()])
+
+    def taught(preset, locus):
+        dataset = SequenceLevelDataset(store, Labels.for_preset(tiny_table, PRESETS[preset]), [locus])
+        return dataset.lesson(np.arange(len(dataset)), np.random.default_rng(0)).targets.weights.count_nonzero()
+
+    assert taught("m1-s", -1) == 0 < taught("m2c", -1)
+    assert taught("m1-s", 0) > 0.98 * store.loci[0].length

@@ -74,20 +74,20 @@ class World:
         return build_site_table(sites, self.junctions)
 
     def scores(self, preset, annotated):
-        """`sites` on the test contig, with the score of a model that was taught the `annotated` ones elsewhere."""
-        split, channels = (
-            split_loci(self.store.loci, TEST_CONTIGS, VALIDATION_CONTIGS),
-            preset.inputs(["junctions", "phylop"]),
-        )
-        loci, device = (split["training"], split["validation"]), torch.device("cpu")
-        model = train("model", self.store, self.table(annotated), loci, channels, preset, TRAINING, device).model
-        logits = score_logits(
-            model, (self.store.whole_locus(each, channels, model.base_reach) for each in split["test"])
-        )
-        scored = (
-            rows(self.store.loci[each], as_probabilities(own), -1)
-            for each, own in zip(split["test"], logits, strict=True)
-        )
+        """`sites` on the test contig, scored by a model that was taught the `annotated` ones elsewhere.
+
+        `score` is calibrated, and `raw` shows what the loss did by itself.
+        """
+        split = split_loci(self.store.loci, TEST_CONTIGS, VALIDATION_CONTIGS)
+        loci, channels = (split["training"], split["validation"]), preset.inputs(["junctions", "phylop"])
+        table, device = self.table(annotated), torch.device("cpu")
+        model = train("model", self.store, table, loci, channels, preset, TRAINING, device).model
+        features = (self.store.whole_locus(index, channels, model.base_reach) for index in split["test"])
+        slopes, intercepts = model.calibration.numpy()
+        scored = []
+        for index, logits in zip(split["test"], score_logits(model, features), strict=True):
+            raw = as_probabilities((logits - intercepts) / slopes).ravel()
+            scored.append(rows(self.store.loci[index], as_probabilities(logits), -1).with_columns(raw=raw))
         return self.sites.join(pl.concat(scored), on=SITE)
 
 
@@ -128,22 +128,21 @@ def test_junction_evidence_ranks_false_annotated_sites_below_real_ones(with_fals
     assert own < 0.85 * other
 
 
-def test_soft_targets_doubt_false_annotated_sites_more_than_real_ones(with_false_sites):
+@pytest.mark.parametrize("column", ["raw", "score"])
+def test_soft_targets_doubt_false_annotated_sites_more_than_real_ones(with_false_sites, column):
     def kept(which):
-        return np.divide(*(with_false_sites(name).filter(which)["score"].mean() for name in ("m2d-soft", "plain")))
+        return np.divide(*(with_false_sites(name).filter(which)[column].mean() for name in ("m2d-soft", "plain")))
 
     assert kept(FALSE) < min(0.85, kept(REAL & pl.col("read")))
 
 
 def test_pu_learning_recovers_true_sites_that_were_left_unannotated(world):
-    def scores(preset):
-        scored = world.scores(preset, REAL & pl.col("heads"))
-        return scored.filter(REAL & ~pl.col("heads"))["score"], scored.filter(~pl.col("real"))["score"]
-
     half_hidden = Preset(**PRESETS["m2f"].model_dump() | {"prior_factor": 2})
-    (hidden, false), (plainly_hidden, _) = scores(half_hidden), scores(PLAIN)
-    assert (hidden > 0.5).sum() > 1.25 * (plainly_hidden > 0.5).sum()
-    assert (false > 0.5).sum() < (hidden > 0.5).sum() / 2
+    own, plain = (world.scores(preset, REAL & pl.col("heads")) for preset in (half_hidden, PLAIN))
+    for called in (pl.col("raw") > 0.5, pl.col("score") > 0.5):
+        recovered, plainly = (scores.filter(called, REAL, ~pl.col("heads")).height for scores in (own, plain))
+        assert recovered > 1.25 * plainly
+        assert own.filter(called, ~pl.col("real")).height < recovered / 2
 
 
 def test_the_ordinal_loss_ranks_the_tiers(world):
