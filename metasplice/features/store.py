@@ -2,15 +2,16 @@
 
 import resource
 from collections.abc import Iterable, Sequence
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from metasplice.features.layers import Layer
+from metasplice.features.layers import Layer, loci_digest
 from metasplice.features.loci import Locus
-from metasplice.storage import MANIFEST, PARTIAL
+from metasplice.storage import MANIFEST, PARTIAL, require_fields
 
 SEQUENCE = "sequence"
 BASE = "base"
@@ -21,6 +22,7 @@ MARGIN = 512
 BASE_FLANK = 5000
 
 _STEPS_PER_LOG_ODDS = 1600
+_UNPACKED_AT_ONCE = 32
 
 
 def pack_base_scores(probabilities: NDArray[np.float32]) -> NDArray[np.int16]:
@@ -43,7 +45,18 @@ class Features(NamedTuple):
 
 class Flanks(NamedTuple):
     base_scores: int
-    others: int
+    bases: int
+    channels: int
+
+
+class _Places(NamedTuple):
+    """Windows in the order in which they are stored, which is the quickest to read."""
+
+    shares: dict[int, slice]  # of each shard
+    bases: NDArray[np.int64]  # before each window in its shard
+    margins: NDArray[np.int64]  # likewise
+    order: NDArray[np.int64]  # where each stood among those asked for
+    asked: NDArray[np.int64] | slice  # puts them back in the order in which they were asked for
 
 
 class Store:
@@ -53,7 +66,7 @@ class Store:
         folders = list(folders)
         _allow_open_files(3 * len(folders) + 256)
         shards: dict[str, dict[str, Layer]] = {}
-        for layer in map(Layer, folders):
+        for layer in map(_checked_layer, folders):
             shards.setdefault(layer.manifest["shard"], {})[layer.name] = layer
         self._shards = list(shards.values())
         names = sorted({name for shard in self._shards for name in shard} | {SEQUENCE})
@@ -90,14 +103,8 @@ class Store:
 
     def read(self, name: str, loci: NDArray[np.int64], offsets: NDArray[np.int64], length: int) -> NDArray[Any]:
         """[B, length, columns] of a layer, from `offsets` (negative within the margin) in the loci numbered `loci`."""
-        shards, parts = self._shard[loci], []
-        for shard in np.unique(shards):
-            layer = self._shards[shard][name]
-            first_rows = self._bases_before[loci] + (2 * self._rank[loci] + 1) * layer.margin + offsets
-            parts.append(layer.read(first_rows[shards == shard], length))
-        if len(parts) == 1:
-            return parts[0]
-        return np.concatenate(parts)[np.argsort(np.argsort(shards, kind="stable"))]
+        places = self._places(loci, offsets)
+        return self._read(name, places, 0, length)[places.asked]
 
     def read_locus(self, name: str, locus: int, flank: int = 0) -> NDArray[Any]:
         """[length + 2 * flank, columns] of a layer."""
@@ -107,21 +114,56 @@ class Store:
         self, loci: NDArray[np.int64], offsets: NDArray[np.int64], length: int, channels: Sequence[str], flanks: Flanks
     ) -> Features:
         """A batch of windows, placed as for `read`, with their flanks."""
+        places = self._places(loci, offsets)
 
         def flanked(name: str, flank: int) -> NDArray[Any]:
-            return self.read(name, loci, offsets - flank, length + 2 * flank)
+            return self._read(name, places, -flank, length + 2 * flank)
 
-        bases = flanked(SEQUENCE, flanks.others)
+        # Base scores are most of the bytes, so a few windows at a time are unpacked while they are in the cache.
+        base_log_odds = np.empty((len(loci), length + 2 * flanks.base_scores, 2), np.float32)
+        first_rows = self._first_rows(BASE, places) - flanks.base_scores
+        for shard, own in places.shares.items():
+            for first in range(own.start, own.stop, _UNPACKED_AT_ONCE):
+                few = slice(first, min(first + _UNPACKED_AT_ONCE, own.stop))
+                stored = self._shards[shard][BASE].read(first_rows[few], base_log_odds.shape[1])
+                base_log_odds[places.order[few]] = unpack_base_scores(stored)
+        columns = [flanked(name, flanks.channels) for name in channels]
         return Features(
-            bases[..., 0],
-            unpack_base_scores(flanked(BASE, flanks.base_scores)),
-            side_by_side([flanked(name, flanks.others) for name in channels], bases.shape[:2]),
+            flanked(SEQUENCE, flanks.bases)[places.asked, :, 0],
+            base_log_odds,
+            side_by_side(columns, (len(loci), length + 2 * flanks.channels))[places.asked],
         )
 
     def whole_locus(self, locus: int, channels: Sequence[str], flank: int) -> Features:
         """One locus with its flanks, and with no batch axis."""
-        batch = self.windows(np.array([locus]), np.array([0]), self.loci[locus].length, channels, Flanks(flank, flank))
+        flanks = Flanks(flank, flank, flank)
+        batch = self.windows(np.array([locus]), np.array([0]), self.loci[locus].length, channels, flanks)
         return Features(*(array[0] for array in batch))
+
+    def _places(self, loci: NDArray[np.int64], offsets: NDArray[np.int64]) -> _Places:
+        shards, bases = self._shard[loci], self._bases_before[loci] + offsets
+        order = np.argsort((shards << 40) + bases)
+        numbers, firsts = np.unique(shards[order], return_index=True)
+        shares = dict(zip(numbers.tolist(), starmap(slice, pairwise([*firsts.tolist(), len(loci)])), strict=True))
+        asked = np.argsort(order) if len(loci) > 1 else slice(None)
+        return _Places(shares, bases[order], 2 * self._rank[loci[order]] + 1, order, asked)
+
+    def _first_rows(self, name: str, places: _Places) -> NDArray[np.int64]:
+        return places.bases + places.margins * self._shards[0][name].margin
+
+    def _read(self, name: str, places: _Places, shift: int, length: int) -> NDArray[Any]:
+        first_rows = self._first_rows(name, places) + shift
+        parts = [self._shards[shard][name].read(first_rows[own], length) for shard, own in places.shares.items()]
+        return np.concatenate(parts) if len(parts) > 1 else parts[0]
+
+
+def _checked_layer(folder: Path) -> Layer:
+    layer = Layer(folder)
+    own: dict[str, dict[str, type]] = {SEQUENCE: {"loci": list, "contig_lengths": dict}, BASE: {"base_model": str}}
+    require_fields(folder, layer.manifest, **own.get(layer.name, {"columns": list, "covered_bases": list}))
+    if layer.name == SEQUENCE and loci_digest(layer.manifest["loci"]) != layer.manifest["shard"]:
+        raise ValueError(f"{folder / MANIFEST} is damaged: its loci are not those of its shard")
+    return layer
 
 
 def _allow_open_files(count: int) -> None:

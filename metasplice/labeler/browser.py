@@ -1,7 +1,8 @@
 """Sites as BED and bigWig, for a genome browser."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import glob
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,6 +16,7 @@ from metasplice.storage import atomic
 BED_HEADER = b'track name="splice sites" itemRgb=On\n'
 STRAND_WORDS = {"+": "plus", "-": "minus"}
 
+_BIGWIG_END = bytes.fromhex("26fc8f88")
 # Each tier's name and colour. The colours stay apart for colour-blind readers.
 _TIERS = {
     0: ("tier0", "0,114,178"),
@@ -80,30 +82,46 @@ def write_bigwigs(
     last_sites = dict(sites.group_by("chrom").agg(pl.col("position").max()).sort("chrom").rows())
     header = [(chrom, lengths[chrom] if lengths else last) for chrom, last in last_sites.items()]
     tracks = {"weight": pl.when(pl.col("tier").is_not_null()).then("weight"), "psi": pl.col("junction_psi")}
-    written = []
+    filled = {}
     for name, value in tracks.items():
         for strand, word in STRAND_WORDS.items():
             values = sites.filter(strand=strand).select("chrom", "position", value=value).drop_nulls()
             if not values.is_empty():
-                written.append(Path(f"{prefix}.{name}.{word}.bw"))
-                _write_bigwig(values.group_by("chrom", "position").max().sort("chrom", "position"), header, written[-1])
-    return written
+                filled[Path(f"{prefix}.{name}.{word}.bw")] = values.group_by("chrom", "position").max()
+    with new_bigwigs(filled, header) as bigwigs:
+        for path, values in filled.items():
+            for (chrom,), rows in values.sort("chrom", "position").group_by("chrom", maintain_order=True):
+                add_to_bigwig(bigwigs[path], chrom, rows["position"], rows["value"])
+    return list(filled)
 
 
-def _write_bigwig(values: pl.DataFrame, header: list[tuple[str, int]], path: Path) -> None:
-    with new_bigwig(path, header) as bigwig:
-        for (chrom,), rows in values.group_by("chrom", maintain_order=True):
-            add_to_bigwig(bigwig, chrom, rows["position"], rows["value"])
+def bigwigs_named(prefix: Path, ending: str = ".bw") -> list[Path]:
+    """The files that are called PREFIX.VALUE.STRAND and then `ending`."""
+    patterns = (f"{glob.escape(prefix.name)}.*.{word}{ending}" for word in STRAND_WORDS.values())
+    return [path for pattern in patterns for path in prefix.parent.glob(pattern)]
 
 
 @contextmanager
-def new_bigwig(path: Path, header: list[tuple[str, int]], zoomed: bool = True) -> Iterator[Any]:
-    """Values must come in the order of the header's contigs."""
+def new_bigwigs(paths: Iterable[Path], header: list[tuple[str, int]], zoomed: bool = True) -> Iterator[dict[Path, Any]]:
+    """Values must come in the order of the header's contigs. No file appears until all are whole."""
     import pyBigWig
 
-    with atomic(path) as draft, pyBigWig.open(str(draft), "w") as bigwig:
-        bigwig.addHeader(header, maxZooms=10 if zoomed else 0)
-        yield bigwig
+    with ExitStack() as moves:
+        drafts = {path: moves.enter_context(atomic(path)) for path in paths}
+        try:
+            with ExitStack() as closes:
+                bigwigs = {path: closes.enter_context(pyBigWig.open(str(own), "w")) for path, own in drafts.items()}
+                for bigwig in bigwigs.values():
+                    bigwig.addHeader(header, maxZooms=10 if zoomed else 0)
+                yield bigwigs
+        except RuntimeError as error:
+            raise OSError(f"{next(iter(drafts))} could not be written; is the disk full? {error}") from error
+        # libBigWig says nothing of a write that fails as a file is closed.
+        for path, draft in drafts.items():
+            with draft.open("rb") as file:
+                file.seek(max(draft.stat().st_size - len(_BIGWIG_END), 0))
+                if file.read() != _BIGWIG_END:
+                    raise OSError(f"there is no room to write {path}: free some space and run again")
 
 
 def add_to_bigwig(bigwig: Any, chrom: str, positions: pl.Series, values: pl.Series) -> None:

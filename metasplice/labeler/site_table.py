@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from metasplice.labeler.usage import Usage
-from metasplice.storage import Format
+from metasplice.storage import Format, save_array, undamaged
 
 ROLES = ("canonical", "curated", "comprehensive")
 CURATED_ONLY = 3
@@ -48,9 +48,9 @@ class SiteTable:
         for name, table in {"sites": self.sites, "genes": self.genes, "junctions": self.junctions}.items():
             if table is not None:
                 table.rechunk().write_parquet(folder / f"{name}.parquet", row_group_size=1 << 18)
-        np.save(folder / "site_reads.npy", self.usage.reads)
-        np.save(folder / "site_competing_reads.npy", self.usage.competing_reads)
-        np.save(folder / "junction_reads.npy", self.junction_reads)
+        save_array(folder / "site_reads.npy", self.usage.reads)
+        save_array(folder / "site_competing_reads.npy", self.usage.competing_reads)
+        save_array(folder / "junction_reads.npy", self.junction_reads)
         FORMAT.write(
             folder,
             roles=self.roles,
@@ -65,26 +65,31 @@ class SiteTable:
     def load(cls, folder: str | Path) -> "SiteTable":
         """The arrays are memory-mapped, so a caller that needs only `sites` does not pay for them."""
         folder = Path(folder)
-        manifest = FORMAT.read(folder)
+        manifest = FORMAT.read(folder, roles=list, evidence=list, tissues=list, min_usage_reads=int, summary=dict)
+        tissues, remedy = tuple(manifest["tissues"]), "copy the site table again, or build it again"
 
         def table(name: str) -> pl.DataFrame:
-            return pl.read_parquet(folder / f"{name}.parquet", glob=False)
+            with undamaged(folder / f"{name}.parquet", remedy) as path:
+                return pl.read_parquet(path, glob=False)
 
-        def array(name: str) -> NDArray[np.uint32]:
-            return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
+        def array(name: str, rows: int) -> NDArray[np.uint32]:
+            with undamaged(folder / f"{name}.npy", remedy) as path:
+                values = np.asarray(np.load(path, mmap_mode="r"))
+            if values.shape != (rows, len(tissues)):
+                raise ValueError(f"{path} does not belong with the files beside it: {remedy}")
+            return values
 
-        try:
-            return cls(
-                sites=table("sites"),
-                genes=table("genes"),
-                usage=Usage(array("site_reads"), array("site_competing_reads"), manifest["min_usage_reads"]),
-                junctions=table("junctions") if manifest["tissues"] else None,
-                junction_reads=array("junction_reads"),
-                tissues=tuple(manifest["tissues"]),
-                roles=tuple(manifest["roles"]),
-                evidence=tuple(manifest["evidence"]),
-                summary=manifest["summary"],
-                contig_names=manifest.get("contig_names", {}),
-            )
-        except (pl.exceptions.PolarsError, ValueError, EOFError, KeyError) as error:
-            raise ValueError(f"the site table in {folder} is damaged ({error}); build it again") from error
+        sites, junctions = table("sites"), table("junctions") if tissues else None
+        reads, competing_reads = (array(name, sites.height) for name in ("site_reads", "site_competing_reads"))
+        return cls(
+            sites=sites,
+            genes=table("genes"),
+            usage=Usage(reads, competing_reads, manifest["min_usage_reads"]),
+            junctions=junctions,
+            junction_reads=array("junction_reads", 0 if junctions is None else junctions.height),
+            tissues=tissues,
+            roles=tuple(manifest["roles"]),
+            evidence=tuple(manifest["evidence"]),
+            summary=manifest["summary"],
+            contig_names=manifest.get("contig_names", {}),
+        )

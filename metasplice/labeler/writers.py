@@ -1,5 +1,6 @@
 """Tables as TSV, CSV or Parquet."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
@@ -57,7 +58,8 @@ def _is_parquet(path: Path) -> bool:
 
 def _write_text(table: pl.DataFrame, target: Path | BinaryIO, name: str, header: bool = True) -> None:
     text = (cs.string() | cs.categorical()).cast(pl.String)
-    table.lazy().with_columns(text.str.replace(f"^({FORMULA})", "'$1")).sink_csv(
+    headings = {name: f"'{name}" for name in table.columns if re.match(FORMULA, name)}
+    table.lazy().with_columns(text.str.replace(f"^({FORMULA})", "'$1")).rename(headings).sink_csv(
         target,
         include_header=header,
         separator="," if name.removesuffix(".gz").endswith(".csv") else "\t",

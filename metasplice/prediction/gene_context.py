@@ -13,6 +13,7 @@ from metasplice.inputs.genome import Genome
 from metasplice.networks.base import BaseModel
 from metasplice.prediction.channels import Source
 from metasplice.prediction.known import Known
+from metasplice.storage import undamaged
 
 
 def gene_context_source(known: Known, genome: Genome, base: BaseModel, model: Path) -> Source:
@@ -20,11 +21,8 @@ def gene_context_source(known: Known, genome: Genome, base: BaseModel, model: Pa
 
     @cache
     def carried() -> pl.DataFrame:
-        file = model / LANDMARKS
-        try:
+        with undamaged(model / LANDMARKS, "copy the model again") as file:
             return pl.read_parquet(file, glob=False) if file.exists() else landmark_table([])
-        except pl.exceptions.PolarsError as error:
-            raise ValueError(f"{file} is cut off or damaged: copy the model again") from error
 
     def landmarks(gene: Locus) -> Landmarks:
         same = carried().filter(key=sequence_key(genome.fetch(*gene.widened(BASE_FLANK))))

@@ -1,16 +1,22 @@
 """Predicted sites as a table, BED or bigWig, written part by part so that memory stays flat."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import polars as pl
 
 from metasplice.features.junction_channel import SITE_TYPES
-from metasplice.labeler.browser import BED_HEADER, STRAND_WORDS, add_to_bigwig, new_bigwig, tier_names, write_bed_rows
+from metasplice.labeler.browser import (
+    BED_HEADER,
+    STRAND_WORDS,
+    add_to_bigwig,
+    bigwigs_named,
+    new_bigwigs,
+    tier_names,
+    write_bed_rows,
+)
 from metasplice.labeler.writers import TABLE_ENDINGS, check_ending, write_parts, write_tables
-from metasplice.storage import PARTIAL, atomic
+from metasplice.storage import atomic, scratch_beside
 
 BASE_PREFIX = "base_"
 _BIGWIG_ENDINGS = (".bw", ".bigwig")
@@ -24,6 +30,11 @@ def best_scores(columns: Iterable[str]) -> dict[str, pl.Expr]:
     """For donors and for acceptors, the highest of the scores other than the base model's own beside them."""
     own = [name for name in columns if name not in [BASE_PREFIX + kind for kind in SITE_TYPES]]
     return {kind: pl.max_horizontal(name for name in own if name.endswith(kind)) for kind in SITE_TYPES}
+
+
+def files_named(out: Path) -> list[Path]:
+    """`out`, and the files that are there already under the names for which it stands."""
+    return [out, *(bigwigs_named(out.with_suffix(""), out.suffix) if out.suffix.lower() in _BIGWIG_ENDINGS else ())]
 
 
 def write_sites(tables: Iterable[pl.DataFrame], out: Path, lengths: Mapping[str, int]) -> tuple[int, list[Path]]:
@@ -66,9 +77,8 @@ def _as_features(table: pl.DataFrame) -> pl.DataFrame:
 
 def _write_bigwigs(tables: Iterator[pl.DataFrame], out: Path, lengths: Mapping[str, int]) -> list[Path]:
     """A bigWig holds one value and no strand, so x.bw stands for x.donor.plus.bw and its like."""
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=PARTIAL, dir=out.parent) as scratch, ExitStack() as stack:
-        parts = write_parts(tables, Path(scratch))
+    with scratch_beside(out) as scratch:
+        parts = write_parts(tables, scratch)
         sites = pl.scan_parquet(parts, glob=False)
         zoomed = sites.select(pl.len()).collect().item() <= _MOST_ZOOMED_ROWS
         paths = {
@@ -77,11 +87,10 @@ def _write_bigwigs(tables: Iterator[pl.DataFrame], out: Path, lengths: Mapping[s
             if column.endswith(SITE_TYPES)
             for strand, word in STRAND_WORDS.items()
         }
-        header = sorted(lengths.items())
-        files = {key: stack.enter_context(new_bigwig(path, header, zoomed)) for key, path in paths.items()}
-        for part in parts:
-            table = pl.read_parquet(part, glob=False)
-            for (chrom, strand), rows in table.partition_by("chrom", "strand", as_dict=True).items():
-                for column in (column for column, own in paths if own == strand):
-                    add_to_bigwig(files[column, strand], chrom, rows["position"], rows[column])
+        with new_bigwigs(paths.values(), sorted(lengths.items()), zoomed) as files:
+            for part in parts:
+                table = pl.read_parquet(part, glob=False)
+                for (chrom, strand), rows in table.partition_by("chrom", "strand", as_dict=True).items():
+                    for column in (column for column, own in paths if own == strand):
+                        add_to_bigwig(files[paths[column, strand]], chrom, rows["position"], rows[column])
     return list(paths.values())

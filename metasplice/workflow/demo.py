@@ -6,7 +6,7 @@ from metasplice.progress import log
 from metasplice.simulation import simulate
 from metasplice.storage import atomic
 from metasplice.workflow.local import run_experiment
-from metasplice.workflow.results import claim
+from metasplice.workflow.results import DRAFT, claim
 
 
 def run_demo(out: Path, seed: int = 0) -> Path:
@@ -17,7 +17,7 @@ def run_demo(out: Path, seed: int = 0) -> Path:
             raise ValueError(f"{out} holds a run that the demo would replace: give another folder")
         if not inputs.exists():
             log.info("Simulating a genome in %s", inputs)
-            with atomic(inputs) as draft:
+            with atomic(inputs, DRAFT) as draft:
                 draft.mkdir()
                 simulate(draft, "demo", seed)
     return run_experiment(inputs / "experiment.yaml", out)

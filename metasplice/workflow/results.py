@@ -1,11 +1,15 @@
-"""A run's folder. A result is reused only if its settings, its inputs' contents and its own files are unchanged."""
+"""A run's folder. A result is reused only if its settings, its inputs' contents and its own files are unchanged.
+
+Only the files that a record lists are ever moved or removed, so a kill at any moment loses nobody else's.
+"""
 
 import fcntl
 import hashlib
 import json
+import os
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
@@ -14,33 +18,46 @@ from typing import Any
 
 import metasplice
 from metasplice.progress import log
-from metasplice.storage import MANIFEST, PARTIAL, Format, atomic
+from metasplice.storage import MANIFEST, PARTIAL, Format, atomic, file_digest, scratch_beside, undamaged
 from metasplice.workflow.preparation import Inputs
 from metasplice.workflow.stages import STAGES
 from metasplice.workflow.training import KEPT
 
+#: Begins the name of a run's drafts, as against those of other commands that may be writing into its folder.
+DRAFT = f"{PARTIAL}run-"
+RECORD = ".task.json"
+
 _RUN = Format("run", 1)
-_RECORD = ".task.json"
+_RANDOM = "[a-z0-9_]" * 8  # what tempfile adds to a prefix
+_DIGEST = "[0-9a-f]" * 64
 
 
 @contextmanager
 def claim(folder: Path) -> Iterator[None]:
     """Hold a folder that is new, empty or ours from before, and keep any other run out of it."""
     folder.mkdir(parents=True, exist_ok=True)
-    if not any(folder.iterdir()):
-        _RUN.write(folder)
-    try:
-        _RUN.read(folder)
-    except ValueError as error:
-        raise ValueError(f"{error}. So that nothing is overwritten, give a new or empty folder") from error
-    with (folder / MANIFEST).open("r+") as lock:
+    if not _is_new(folder):
+        try:
+            _RUN.read(folder)
+        except ValueError as error:
+            raise ValueError(f"{error}. So that nothing is overwritten, give a new or empty folder") from error
+    with (folder / MANIFEST).open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
             raise ValueError(f"another run is using {folder}: wait for it, or give another folder") from error
-        for leftover in list(folder.rglob(f"{PARTIAL}*")):
-            shutil.rmtree(leftover, ignore_errors=True)
+        if _is_new(folder):
+            _RUN.write(folder)
+        _sweep(folder)
         yield
+
+
+def _is_new(folder: Path) -> bool:
+    """A run that was cut short in its first moment leaves no more than the beginning of its manifest."""
+    return all(
+        path.name == MANIFEST and path.is_file() and _RUN.manifest().encode().startswith(path.read_bytes())
+        for path in folder.iterdir()
+    )
 
 
 class Results:
@@ -49,6 +66,7 @@ class Results:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._digests: dict[Path, str] = {}
+        self._stamps: dict[Path, tuple[int, int]] = {}  # of the user's files, when their digests were taken
 
     def task(self, stage: str, place: str, settings: Mapping[str, Any], inputs: Inputs) -> Path:
         """The folder `place` with the stage's result in it."""
@@ -56,39 +74,74 @@ class Results:
         recipe = {
             "stage": stage,
             "settings": {name: value for name, value in settings.items() if name != "device"},
-            "inputs": {role: [self._digest(path) for path in paths] for role, paths in inputs.items()},
+            "inputs": {role: [self.digest(path) for path in paths] for role, paths in inputs.items()},
             # Base scores take longest, and the weights, the sequence and the layer format fix them.
             "code": None if stage == "base" else _code_digest(),
         }
-        record = json.loads((out / _RECORD).read_bytes()) if (out / _RECORD).exists() else {"files": {}}
-        present = _contents(out)
-        if record.get("recipe") == recipe and record["files"].items() <= present.items():
+        _sweep(out.parent)
+        record, kept = _record(out), out.with_name(f".{out.name}.unfinished") / _checksum(recipe)
+        files = record["files"]
+        if record.get("recipe") == recipe and all(_holds(out / name, digest) for name, digest in files.items()):
             log.info("%s: reused", place)
-            return self._noted(out, record["files"])
-        started = time.monotonic()
-        log.info("%s: started", place)
-        kept = out.with_name(f".{out.name}.unfinished") / _checksum(recipe)
-        with atomic(out) as draft:
-            draft.mkdir()
-            STAGES[stage]({**inputs, KEPT: [kept]} if stage == "train" else inputs, draft, **settings)
-            files = _contents(draft)
-            made = {"recipe": recipe, "files": files, "metasplice": version("metasplice")}
-            (draft / _RECORD).write_text(json.dumps(made, indent=1))
-            _clear(out, draft, present.keys() - record["files"].keys())
-        shutil.rmtree(kept.parent, ignore_errors=True)
-        log.info("%s: done in %.0f s", place, time.monotonic() - started)
+        elif out.is_symlink():
+            raise ValueError(f"{out} must be made again, and is a link to a result elsewhere: remove the link")
+        else:
+            started = time.monotonic()
+            log.info("%s: started", place)
+            with scratch_beside(out, DRAFT) as scratch:
+                (draft := scratch / out.name).mkdir()
+                STAGES[stage]({**inputs, KEPT: [kept]} if stage == "train" else inputs, draft, **settings)
+                self._check_unchanged(path for paths in inputs.values() for path in paths)
+                files = _contents(draft)
+                made = {"recipe": recipe, "files": files, "metasplice": version("metasplice")}
+                (draft / RECORD).write_text(json.dumps(made, indent=1))
+                _move_in(draft, out, record["files"], files)
+            log.info("%s: done in %.0f s", place, time.monotonic() - started)
+        _sweep(kept.parent, PARTIAL)
+        _remove(kept.parent, [path.name for path in kept.parent.glob(_DIGEST)], itself=True)
         return self._noted(out, files)
+
+    def shards(self, result: Path) -> list[Path]:
+        """The shards that a task wrote, whatever else lies beside them."""
+        return sorted(folder for folder in result.glob("shard-*") if folder in self._digests)
 
     def drop_unused(self, place: str) -> None:
         """Remove the files that earlier runs' tasks wrote within `place`, where this run had no such task."""
-        for record in list((self._folder / place).glob(f"*/{_RECORD}")):
-            if (out := record.parent) not in self._digests:
-                files = [out / name for name in json.loads(record.read_bytes())["files"]]
-                for path in (*files, record):
-                    path.unlink(missing_ok=True)
-                for folder in (*{path.parent for path in files}, out):
-                    with suppress(OSError):  # it holds someone else's files
-                        folder.rmdir()
+        for record in list((self._folder / place).glob(f"*/{RECORD}")):
+            if (out := record.parent) not in self._digests and not out.is_symlink():
+                _remove(out, _record(out)["files"])
+                _remove(out, [RECORD], itself=True)
+
+    def withdraw(self, names: Collection[str]) -> None:
+        """Remove what earlier runs published, so that it cannot pass for this run's should this one fail."""
+        # Release 0.1.0 kept no record of what it published, which was always a copy of its report's files.
+        ours = _record(self._folder / "report")["files"] | _record(self._folder)["files"]
+        for name in names:
+            if os.path.lexists(path := self._folder / name) and (path.is_symlink() or not _holds(path, ours.get(name))):
+                raise _in_the_way(path)
+        _remove(self._folder, names)
+
+    def publish(self, name: str, content: bytes) -> None:
+        """Write one of the withdrawn files at the top of the folder."""
+        if os.path.lexists(path := self._folder / name):
+            raise _in_the_way(path)
+        record = {"files": _record(self._folder)["files"] | {name: hashlib.sha256(content).hexdigest()}}
+        for target, data in ((self._folder / RECORD, json.dumps(record, indent=1).encode()), (path, content)):
+            with atomic(target, DRAFT) as draft:
+                draft.write_bytes(data)
+
+    def digest(self, path: Path) -> str:
+        if path not in self._digests and path.is_dir():
+            self._digests[path] = _checksum(_contents(path))
+        elif path not in self._digests:
+            self._stamps[path], self._digests[path] = _stamp(path), file_digest(path)
+        return self._digests[path]
+
+    def _check_unchanged(self, inputs: Iterable[Path]) -> None:
+        """Otherwise a result would be recorded as that of contents which it did not read."""
+        for path in inputs:
+            if path in self._stamps and self._stamps[path] != _stamp(path):
+                raise ValueError(f"{path} changed during the run: run again once it is whole")
 
     def _noted(self, out: Path, files: dict[str, str]) -> Path:
         """Later tasks know a result, and each shard in it, by the files that we wrote there and by no others."""
@@ -97,37 +150,72 @@ class Results:
             self._digests[folder] = _checksum({path.relative_to(folder).as_posix(): own[path] for path in own})
         return out
 
-    def _digest(self, path: Path) -> str:
-        if path not in self._digests:
-            self._digests[path] = _checksum(_contents(path)) if path.is_dir() else _file_digest(path)
-        return self._digests[path]
+
+def _record(out: Path) -> dict[str, Any]:
+    if not (out / RECORD).exists():
+        return {"files": {}}
+    with undamaged(out / RECORD, "remove it along with the results beside it, and they will be made again") as path:
+        record = json.loads(path.read_bytes())
+        return record | {"files": {**record["files"]}}
 
 
-def _clear(old: Path, draft: Path, foreign: set[str]) -> None:
-    """Make way for `draft`, which takes over the files in `old` that we did not write."""
-    for name in sorted(foreign):
-        if (draft / name).exists():
-            raise FileExistsError(f"{old / name} was not written by this run, and is in its way: move it")
-        (draft / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(old / name, draft / name, follow_symlinks=False)
-    if old.exists():
-        old.rename(draft.with_name(f"{draft.name}.old"))  # beside the draft, it is removed along with its folder
+def _move_in(draft: Path, out: Path, old: Collection[str], new: Collection[str]) -> None:
+    """Put the `new` files of `draft` in place of the `old` ones of `out`. No manifest ever stands beside a mixture."""
+    if not out.exists():
+        draft.rename(out)
+        return
+    for name in new:
+        if name not in old and os.path.lexists(out / name):
+            raise _in_the_way(out / name)
+    # With no recipe, this record says only that all these files are ours.
+    (interim := draft.with_name(RECORD)).write_text(json.dumps({"files": dict.fromkeys([*old, *new])}))
+    interim.replace(out / RECORD)
+    _remove(out, old)
+    for name in (*sorted(new, key=_is_manifest), RECORD):
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (draft / name).replace(out / name)
+
+
+def _remove(folder: Path, names: Collection[str], itself: bool = False) -> None:
+    """Remove the files, and the folders that this leaves empty."""
+    for name in sorted(names, key=_is_manifest, reverse=True):
+        (folder / name).unlink(missing_ok=True)
+    for emptied in (*{(folder / name).parent for name in names} - {folder}, *[folder] * itself):
+        with suppress(OSError):  # it holds someone else's files
+            emptied.rmdir()
+
+
+def _sweep(folder: Path, prefix: str = DRAFT) -> None:
+    """Remove the drafts that a killed run left. It looks no deeper, since another run may have its folder there."""
+    for draft in list(folder.glob(prefix + _RANDOM)):
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _in_the_way(path: Path) -> FileExistsError:
+    return FileExistsError(f"{path} is not as a run wrote it, and is in this one's way: move or remove it")
+
+
+def _is_manifest(name: str) -> bool:
+    return Path(name).name == MANIFEST
+
+
+def _holds(path: Path, digest: str | None) -> bool:
+    return path.is_file() and file_digest(path) == digest
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    return path.stat().st_size, path.stat().st_mtime_ns
 
 
 def _contents(folder: Path) -> dict[str, str]:
-    files = sorted(path for path in folder.rglob("*") if path.is_file() and path.name != _RECORD)
-    return {path.relative_to(folder).as_posix(): _file_digest(path) for path in files}
+    files = sorted(path for path in folder.rglob("*") if path.is_file() and path.name != RECORD)
+    return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
 
 
 @cache
 def _code_digest() -> str:
     files = sorted(Path(metasplice.__file__).parent.rglob("*"))
-    return _checksum([_file_digest(path) for path in files if path.is_file() and "__pycache__" not in path.parts])
-
-
-def _file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return _checksum([file_digest(path) for path in files if path.is_file() and "__pycache__" not in path.parts])
 
 
 def _checksum(value: Any) -> str:
