@@ -122,6 +122,7 @@ fn read_junctions(
     advance: Py<PyAny>,
 ) -> PyResult<Bound<'_, PyDict>> {
     let mut pool = Pool::new(tissues);
+    let mut rows_so_far = Vec::new();
     for (path, assigned) in files {
         let assigned = match assigned {
             TissueArgument::All(tissue) => Tissues::All(tissue),
@@ -136,6 +137,7 @@ fn read_junctions(
             pool.add(text, &header, &assigned, Rules { min_overhang, min_reads })
         };
         py.detach(add).map_err(|error| raised.unwrap_or_else(|| raise(&path, error)))?;
+        rows_so_far.push(pool.introns.len());
     }
     let column = |field: fn(&Intron<u32>) -> u32| pool.introns.iter().map(field).collect::<Vec<_>>().into_pyarray(py);
     let result = PyDict::new(py);
@@ -145,6 +147,7 @@ fn read_junctions(
     result.set_item("strand", column(|intron| intron.strand as u32))?;
     result.set_item("reads", pool.reads.into_pyarray(py).reshape([pool.samples.len(), tissues])?)?;
     result.set_item("samples", pool.samples.into_pyarray(py))?;
+    result.set_item("rows_so_far", rows_so_far)?;
     result.set_item("dropped", fields!(py, pool.dropped, [short_overhang, few_reads] {}))?;
     Ok(result)
 }

@@ -15,6 +15,7 @@ use crate::parallel::map_in_order;
 /// Small enough to stay in a core's cache between reading and parsing. Fuzzing needs blocks to end within its inputs.
 const BLOCK_BYTES: usize = if cfg!(fuzzing) { 256 } else { 1 << 20 };
 const LONGEST_LINE: usize = 1 << 24;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// What one block of lines parses into. Blocks are parsed apart, so a line cannot depend on an earlier one.
 pub trait Block: Send {
@@ -38,6 +39,8 @@ impl<'a> Iterator for Lines<'a> {
         while !self.rest.is_empty() {
             let end = memchr(b'\n', self.rest).map_or(self.rest.len(), |at| at + 1);
             let line = self.rest[..end].trim_ascii_end();
+            // Files that were joined keep their marks.
+            let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
             self.rest = &self.rest[end..];
             self.taken += 1;
             if !line.is_empty() {
@@ -67,9 +70,8 @@ impl<'a> Text<'a> {
         } else {
             Box::new(bytes)
         };
-        let byte_order_mark = "\u{feff}".as_bytes();
-        if source.fill_buf()?.starts_with(byte_order_mark) {
-            source.consume(byte_order_mark.len());
+        if source.fill_buf()?.starts_with(BYTE_ORDER_MARK) {
+            source.consume(BYTE_ORDER_MARK.len());
         }
         let start = source.fill_buf()?.trim_ascii_end();
         if start.starts_with(b"\xff\xfe") || start.starts_with(b"\xfe\xff") {

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from metasplice.evaluation.truth import Truth
 from metasplice.features.loci import Locus
-from metasplice.inputs.genome import A, G, T
+from metasplice.inputs.motifs import gt_ag
 
 BASE = "base"
 JUNCTION_LOOKUP = "junction-lookup"
@@ -26,6 +26,4 @@ def junction_lookup_scores(truth: Truth, locus: Locus) -> NDArray[np.float32]:
 
 def gt_ag_scores(flanked_bases: NDArray[np.uint8]) -> NDArray[np.float32]:
     """[L, 2] from [L + 4] bases: 1 for a donor where GT follows, 1 for an acceptor where AG precedes, else 0."""
-    donor = (flanked_bases[3:-1] == G) & (flanked_bases[4:] == T)
-    acceptor = (flanked_bases[:-4] == A) & (flanked_bases[1:-3] == G)
-    return np.stack([donor, acceptor], axis=1).astype(np.float32)
+    return gt_ag(flanked_bases).astype(np.float32)

@@ -7,12 +7,13 @@ from functools import cache
 import polars as pl
 
 _HUMAN_ACCESSION = re.compile(r"NC_0000(0[1-9]|1\d|2[0-4])(\.\d+)?")
-_OTHER_NAMES = {"M": "MT", "NC_012920": "MT", "NC_012920.1": "MT"}
+_OTHER_NAMES = {"x": "X", "y": "Y"} | dict.fromkeys(["M", "m", "Mt", "mt", "NC_012920", "NC_012920.1"], "MT")
 
 
 @cache
 def contig_key(name: str) -> str:
     """The style-free name: chr1, 1 and NC_000001.11 all give "1"; chrM and MT give "MT"."""
+    name = name.strip()
     if accession := _HUMAN_ACCESSION.fullmatch(name):
         number = int(accession[1])
         return {23: "X", 24: "Y"}.get(number, str(number))

@@ -1,19 +1,24 @@
 """Tables that people keep in spreadsheets: sample sheets, sample attributes and site tables."""
 
 import csv
-import gzip
-import io
+import logging
 import re
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
+from metasplice.inputs.text import is_garbled, open_text
+
+log = logging.getLogger("metasplice")
+
+MOST_LINES_ABOVE_HEADER = 20
+TOO_MANY_CELLS = "more cells than the header; quote any that hold a comma, and head any column of row names"
+
 _SEPARATORS = "\t,;"
-_MOST_LINES_ABOVE_HEADER = 20
 _LONGEST_HEADER = 1 << 20
 _QUOTED = re.compile('^"(.*)"$')
 
@@ -31,28 +36,36 @@ class Header:
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    """Open plain or gzipped UTF-8. A stream that is cut off raises a ValueError that names the file."""
-    if path.is_fifo():
-        raise ValueError(f"{path} is a pipe, and it has to be read more than once; give a file, packed or not")
-    with path.open("rb") as raw:
-        stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-        try:
-            with io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape", newline="") as text:
-                yield text
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise ValueError(f"{path}: the gzip stream is cut off or damaged ({error}); fetch it again") from error
-        except csv.Error as error:
-            raise ValueError(f"{path} cannot be read as a table ({error}); save it as UTF-8 text") from error
+def open_table(path: Path) -> Iterator[TextIO]:
+    """Text for the `csv` module, whose errors then name the file."""
+    try:
+        with open_text(path) as text:
+            yield text
+    except csv.Error as error:
+        raise ValueError(f"{path} cannot be read as a table ({error}); look for a quote that is not closed") from error
+
+
+def unquoted(cell: str) -> str:
+    """A cell of tab-separated text, without the quotes that a spreadsheet or R gave it."""
+    found = _QUOTED.match(cell)
+    return found[1].replace('""', '"') if found else cell
+
+
+def polars_fault(error: Exception) -> str:
+    reason = str(error).splitlines()[0]
+    return f"a row has {TOO_MANY_CELLS}" if "more fields" in reason else reason
+
+
+def _heading(cell: str) -> str:
+    return "_".join(cell.strip('#" \r\n').lower().split())
 
 
 def find_header(path: Path, needed: Spellings) -> Header | None:
     """The first line that heads all the needed columns, with whichever separator makes it do so."""
     with open_text(path) as text:
-        lines = iter(lambda: text.readline(_LONGEST_HEADER), "")
-        for number, line in enumerate(islice(lines, _MOST_LINES_ABOVE_HEADER + 1), 1):
-            for separator in _SEPARATORS:
-                names = ["_".join(cell.strip('#" \r\n').lower().split()) for cell in line.split(separator)]
+        for number, line in enumerate(islice(text, MOST_LINES_ABOVE_HEADER + 1), 1):
+            for separator in _SEPARATORS if len(line) <= _LONGEST_HEADER else "":
+                names = list(map(_heading, line.split(separator)))
                 found = [next((each for each in spellings if each in names), "") for spellings in needed.values()]
                 if all(found):
                     own = dict(zip(found, needed, strict=True))
@@ -64,13 +77,13 @@ def find_header(path: Path, needed: Spellings) -> Header | None:
 
 
 def read_rows(path: Path, needed: Spellings) -> Iterator[tuple[int, dict[str, str]]]:
-    """Yield the line number and the needed cells of each row that is neither blank nor a comment."""
+    """Yield the line number and the needed cells of each row that is not blank, a comment or the header again."""
     header = find_header(path, needed)
     if header is None:
         headings = ", ".join(" or ".join(spellings) for spellings in needed.values())
-        raise ValueError(f"{path} has no header with the columns {headings}; add one, and save it as UTF-8 text")
+        raise ValueError(f"{path} has no header with the columns {headings}; separate them by tabs or commas")
     columns = {name: header.names.index(name) for name in needed}
-    with open_text(path) as text:
+    with open_table(path) as text:
         # Tab-separated files are written unquoted, so a stray quote in a free-text column must not swallow rows.
         is_tabbed = header.separator == "\t"
         rows = csv.reader(
@@ -81,12 +94,22 @@ def read_rows(path: Path, needed: Spellings) -> Iterator[tuple[int, dict[str, st
         )
         for row in rows:
             line = header.line + rows.line_num
-            row = [_QUOTED.sub(r"\1", cell).replace('""', '"') for cell in row] if is_tabbed else row
-            if not "".join(row).strip() or row[0].startswith("#"):
+            row = list(map(unquoted, row)) if is_tabbed else row
+            cells = {name: row[column].strip() if column < len(row) else "" for name, column in columns.items()}
+            if not "".join(row).strip() or all(_heading(cells[name]) in needed[name] for name in needed):
+                continue
+            if row[0].startswith("#"):
+                if all(cells.values()):
+                    _warn_once(f"{path}, line {line}: {row[0][:40]!r} starts with #, so the row is left out")
                 continue
             if any(cell.strip() for cell in row[len(header.names) :]):
-                raise ValueError(f"{path}, line {line}: it has more cells than the header; quote any that hold a comma")
-            cells = {name: row[column].strip() if column < len(row) else "" for name, column in columns.items()}
-            if garbled := [cell for cell in cells.values() if any("\udc80" <= letter <= "\udcff" for letter in cell)]:
-                raise ValueError(f"{path}, line {line}: {garbled[0]!r} is not UTF-8; save the file as UTF-8 text")
+                raise ValueError(f"{path}, line {line}: it has {TOO_MANY_CELLS}")
+            for cell in filter(is_garbled, cells.values()):
+                raise ValueError(f"{path}, line {line}: {cell!r} is not UTF-8; save the file as UTF-8 text")
             yield line, cells
+
+
+@cache
+def _warn_once(message: str) -> None:
+    """A sheet is read by several stages."""
+    log.warning(message)

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from metasplice.inputs.annotation import Annotation, read_annotation
 from metasplice.inputs.bed import read_bed
-from metasplice.inputs.delimited import open_text
 from metasplice.inputs.site_keys import Keys, SiteKeys
 
 
@@ -21,18 +20,11 @@ def read_evidence(path: str | Path) -> Annotation | pl.DataFrame:
     path = Path(path)
     if not path.name.lower().endswith((".bed", ".bed.gz")):
         return read_annotation(path)
-    bed = read_bed(path)
-    with open_text(path) as text:
-        lines = pl.Series(text.read().encode(errors="replace").splitlines(), dtype=pl.Binary).cast(pl.String)
-    lines = lines.gather(bed["line"] - 1).str.strip_chars()
-    fields = lines.str.split("\t").zip_with(lines.str.contains("\t"), lines.str.extract_all(r"\S+"))
-    sizes, offsets = (
-        fields.list.get(column, null_on_oob=True).str.extract_all(r"\d+").cast(pl.List(pl.Int64), strict=False)
-        for column in (10, 11)
-    )
     # Past column 6 a file may have columns of its own. Blocks show as a list of starts in column 12.
-    has_blocks = fields.list.get(11, null_on_oob=True).str.contains(r'^"?\d+(,\d+)+,?"?$').fill_null(False)
-    bed = bed.with_columns(size=sizes, offset=offsets, is_blocked=has_blocks)
+    bed = read_bed(path, size=10, offset=11).with_columns(
+        pl.col("size", "offset").str.extract_all(r"\d+").cast(pl.List(pl.Int64), strict=False),
+        is_blocked=pl.col("offset").str.contains(r"^\d+(,\d+)+,?$").fill_null(False),
+    )
     uneven = bed.filter("is_blocked", pl.col("size").list.len() != pl.col("offset").list.len())
     for line in uneven["line"].head(1):
         raise ValueError(

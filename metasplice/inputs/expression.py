@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metasplice.inputs.annotation import without_version
-from metasplice.inputs.delimited import open_text
+from metasplice.inputs.delimited import open_table
 
 log = logging.getLogger("metasplice")
 
@@ -110,7 +110,7 @@ def _key(name: str) -> str:
 
 def _rows(path: Path) -> Iterator[Row]:
     """The header, then each gene's row, all of one width."""
-    with open_text(path) as text:
+    with open_table(path) as text:
         first = list(islice(text, _SAMPLED_LINES))
         table = [line for line in first if line.strip() and not line.startswith("#")]
         separator = next((each for each in "\t;," if 2 * sum(each in line for line in table) > len(table)), None)

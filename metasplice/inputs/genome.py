@@ -1,10 +1,8 @@
-"""A FASTA genome as base codes: A 0, C 1, G 2, T 3, and 4 for any other letter."""
+"""A FASTA genome as base codes: A 0, C 1, G 2, T 3, and 4 for any other letter. U is T."""
 
-import gzip
 import shutil
 import tempfile
 import weakref
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +10,13 @@ import pyfaidx
 from numpy.typing import NDArray
 
 from metasplice.inputs.contigs import by_key, contig_key
+from metasplice.inputs.text import is_packed, open_chunks, require_whole
+
+#: Any human chromosome fits on one line.
+LONGEST_FASTA_LINE = 256 << 20
 
 A, C, G, T, N = range(5)
-_CODES = bytes("ACGT".index(letter) if letter in "ACGT" else N for letter in (chr(byte).upper() for byte in range(256)))
+_CODES = bytes({"A": A, "C": C, "G": G, "T": T, "U": T}.get(chr(byte).upper(), N) for byte in range(256))
 _COMPLEMENT = np.array([T, G, C, A, N], np.uint8)
 
 
@@ -41,11 +43,14 @@ class Genome:
         self.path = path
         scratch = Path(tempfile.mkdtemp(prefix="metasplice-genome-"))
         weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
+        copy = str(_seekable_copy(path, scratch))
         try:
-            self._fasta = pyfaidx.Faidx(str(_seekable_copy(path, scratch)), as_raw=True, rebuild=False)
-        except (pyfaidx.FastaIndexingError, ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+            self._fasta = pyfaidx.Faidx(copy, as_raw=True, rebuild=False)
+        except (pyfaidx.FastaIndexingError, ValueError) as error:
             also = ", or its index is damaged" if index_files(path) else ""
-            raise ValueError(f"{path} cannot be read as FASTA{also}: {error}") from error
+            reason = str(error).replace(copy, path.name)
+            remedy = " Remove any blank lines, and wrap the others at one length" * ("Line length" in reason)
+            raise ValueError(f"{path} cannot be read as FASTA{also}: {reason}{remedy}") from error
         self.lengths: dict[str, int] = {name: record.rlen for name, record in self._fasta.index.items()}
         if not any(self.lengths.values()):
             raise ValueError(f"{path} cannot be read as FASTA: no bases were found; check its line ends and any index")
@@ -71,15 +76,25 @@ class Genome:
 
 
 def _seekable_copy(path: Path, scratch: Path) -> Path:
-    """Link the genome and its indexes into `scratch`; compressed files without both indexes are unpacked there."""
+    """Link the genome and its indexes into `scratch`. One that cannot be indexed as it is, is written there as text."""
     indexes = index_files(path)
-    compressed = path.suffix.lower() in (".gz", ".bgz")
-    if compressed and len(indexes) < 2:
-        with gzip.open(path) as packed, (scratch / "genome.fa").open("wb") as plain:
-            shutil.copyfileobj(packed, plain, 1 << 20)
-        return scratch / "genome.fa"
-    link = scratch / ("genome.fa.gz" if compressed else "genome.fa")
+    with path.open("rb") as raw:
+        require_whole(raw, str(path))
+        compressed = is_packed(raw)
+    link = scratch / "genome.fa"
+    if compressed and len(indexes) == 2:
+        link = link.with_suffix(".fa.gz")
+    elif compressed or not (indexes or _is_plain_text(path)):
+        with open_chunks(path, LONGEST_FASTA_LINE) as parts, link.open("wb") as plain:
+            plain.writelines(parts)
+        return link
     link.symlink_to(path.resolve(strict=True))
     for index in indexes:
         shutil.copy(index, f"{link}{index.suffix}")
     return link
+
+
+def _is_plain_text(path: Path) -> bool:
+    """Whether it has no byte-order mark. Reading it also keeps an endless line from the indexer."""
+    with open_chunks(path, LONGEST_FASTA_LINE) as parts:
+        return sum(map(len, parts)) == path.stat().st_size

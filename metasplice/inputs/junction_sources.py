@@ -11,6 +11,7 @@ from metasplice.inputs.sample_sheets import is_sample_sheet, read_sample_sheet, 
 log = logging.getLogger("metasplice")
 
 POOLED = "all"
+MOST_TISSUES = 1000
 _ONE_SAMPLE = ("STAR", "BED12", "junc")
 _FORMATS = (
     "STAR's SJ.out.tab, regtools BED12, six-column .junc, GCT, LeafCutter counts or Snaptron, with tabs and no title"
@@ -40,6 +41,11 @@ class Source:
             raise ValueError(f"{self.path} has no sample {unknown[0]!r}; its first is {next(iter(self.samples))!r}")
         kept = set(self.samples if names is None else names)
         chosen = {name: name if per_sample else tissue for name, tissue in self.samples.items() if name in kept}
+        if not per_sample and (count := len(set(chosen.values()))) > MOST_TISSUES:
+            raise ValueError(
+                f"the samples of {self.path} are in {count:,} tissues, and the limit is {MOST_TISSUES:,}; "
+                "give the samples of one tissue one name in the tissue column"
+            )
         return replace(self, samples=chosen)
 
     def assignments(self) -> list[tuple[Path, int | list[int | None] | dict[int, int]]]:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +24,7 @@ log = logging.getLogger("metasplice")
 INTRON = ["chrom", "start0", "end0", "strand"]
 _MOST_READS = np.iinfo(np.uint32).max
 _SAMPLED, _CONVINCING, _TIMES_BETTER = 100_000, 50, 10
+_SAMPLED_PER_FILE, _ODD_SHARE, _MOST_REREAD = 1000, 0.01, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +98,9 @@ def read_junctions(
         annotations = [annotations]
     site_tables = [as_annotation(each).sites for each in annotations]
     table = _with_strands(table, site_tables, genome)
+    if genome is not None and site_tables and assignments[1:]:
+        for odd in _odd_files(table, found["rows_so_far"], site_tables):
+            read_junctions(assignments[odd][0], genome=genome, min_overhang=0)  # by itself, it fails the motif check
     unknown = table["strand"].null_count()
     if unknown == table.height:
         raise ValueError(
@@ -132,6 +136,21 @@ def check_against_sites(introns: tuple[Keys, Keys], annotated: Keys) -> int:
                 f"{describe_change(*best)} would make it {matched(1, *best):,}"
             )
     return found
+
+
+def _odd_files(table: pl.DataFrame, rows_so_far: list[int], annotations: list[pl.DataFrame]) -> list[int]:
+    """The files whose new junctions hardly ever start, or hardly ever end, on an annotated site; the largest first.
+
+    Among many good files, one of another build or convention is too few of the junctions to lower their motif share.
+    """
+    keys = SiteKeys([table, *annotations])
+    annotated = distinct(*map(keys.of_sites, annotations))
+    odd = {}
+    for number, (first, last) in enumerate(pairwise([0, *rows_so_far])):
+        new = table[first : last : (last - first) // _SAMPLED_PER_FILE + 1].drop_nulls("strand")
+        if new.height >= _CONVINCING and min(among(end, annotated).mean() for end in keys.of_introns(new)) < _ODD_SHARE:
+            odd[number] = last - first
+    return sorted(odd, key=odd.__getitem__, reverse=True)[:_MOST_REREAD]
 
 
 def _with_strands(table: pl.DataFrame, annotations: list[pl.DataFrame], genome: "Genome | None") -> pl.DataFrame:

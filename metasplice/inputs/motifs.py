@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from metasplice.inputs.genome import A, C, G, Genome, N, T
+from metasplice.inputs.genome import A, C, G, Genome, N, T, reverse_complement
 
 MIN_CANONICAL_SHARE = 0.8
 
@@ -39,13 +39,29 @@ def bases_from(genome: Genome, chroms: pl.Series, starts0: NDArray[np.int64], wi
     return codes
 
 
+def gt_ag(flanked_bases: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """[..., L, 2] from [..., L + 4] bases in the direction of transcription: whether GT follows, and AG precedes."""
+    donor = (flanked_bases[..., 3:-1] == G) & (flanked_bases[..., 4:] == T)
+    acceptor = (flanked_bases[..., :-4] == A) & (flanked_bases[..., 1:-3] == G)
+    return np.stack([donor, acceptor], axis=-1)
+
+
+def site_motifs(sites: pl.DataFrame, around: NDArray[np.uint8]) -> pl.Series:
+    """Whether each donor's intron starts with GT, or each acceptor's ends with AG. Null where either base is N.
+
+    `around` is the five bases centred on each site, in the direction of transcription.
+    """
+    is_donor = (sites["splice_type"] == "donor").to_numpy()
+    unknown = (np.where(is_donor[:, None], around[:, 3:], around[:, :2]) == N).any(axis=1)
+    return pl.Series(np.where(is_donor, *gt_ag(around)[:, 0].T)).set(pl.Series(unknown), None)
+
+
 def has_gt_ag(genome: Genome, sites: pl.DataFrame) -> pl.Series:
-    """Whether each donor's intron starts with GT, or each acceptor's ends with AG. Null where either base is N."""
-    is_donor, is_minus = (sites["splice_type"] == "donor").to_numpy(), (sites["strand"] == "-").to_numpy()
-    position = sites["position"].to_numpy()
-    bases = bases_from(genome, sites["chrom"], np.where(is_donor != is_minus, position, position - 3), 2)
-    expected = np.array([[(A, G), (C, T)], [(G, T), (A, C)]])[is_donor.astype(int), is_minus.astype(int)]
-    return pl.Series((bases == expected).all(axis=1)).set(pl.Series((bases == N).any(axis=1)), None)
+    """`site_motifs` in a genome."""
+    around = bases_from(genome, sites["chrom"], sites["position"].to_numpy() - 3, 5)
+    is_minus = (sites["strand"] == "-").to_numpy()
+    around[is_minus] = reverse_complement(around[is_minus].T).T
+    return site_motifs(sites, around)
 
 
 def _intron_ends(genome: Genome, introns: pl.DataFrame, margin: int) -> list[NDArray[np.uint8]]:

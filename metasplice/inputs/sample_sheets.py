@@ -1,5 +1,6 @@
 """Which tissue each sample is from: sheets that list a file for each sample, and attribute files for matrices."""
 
+import posixpath
 import re
 import unicodedata
 from pathlib import Path
@@ -23,16 +24,18 @@ def is_sample_sheet(path: Path) -> bool:
 
 
 def read_sample_sheet(path: Path) -> list[Sample]:
-    """The rows in order, with paths as written."""
+    """The rows in order, with paths as written, but for Windows' backslashes."""
     samples = []
     seen: dict[tuple[str, str], int] = {}
     for line, cells in read_rows(path, _SHEET):
+        cells["path"] = cells["path"].replace("\\", "/")
         for column, value in cells.items():
             if not value:
                 raise ValueError(f"{path}, line {line}: the {column} is empty; fill it in or delete the row")
-            if column != "tissue" and (first := seen.setdefault((column, value), line)) != line:
+            key = posixpath.normpath(value) if column == "path" else value
+            if column != "tissue" and (first := seen.setdefault((column, key), line)) != line:
                 raise ValueError(f"{path}, line {line}: the {column} {value!r} is also on line {first}; list it once")
-        samples.append(Sample(cells["sample"], cells["tissue"], cells["path"], line))
+        samples.append(Sample(cells["sample"], _composed(cells["tissue"]), cells["path"], line))
     if not samples:
         raise ValueError(f"{path} lists no samples; add a row with the sample, tissue and path of each")
     _check_spellings(path, [(sample.line, sample.tissue) for sample in samples])
@@ -44,7 +47,7 @@ def read_tissues(path: Path, *, by_rail_id: bool = False) -> dict[str, str]:
     needed = {"sample": ["rail_id", "sample"] if by_rail_id else ["sampid", "sample"], "tissue": ["smtsd", "tissue"]}
     tissues: dict[str, str] = {}
     rows = [
-        (line, cells["sample"], cells["tissue"])
+        (line, cells["sample"], _composed(cells["tissue"]))
         for line, cells in read_rows(path, needed)
         if cells["sample"] and cells["tissue"] not in _MISSING
     ]
@@ -55,6 +58,11 @@ def read_tissues(path: Path, *, by_rail_id: bool = False) -> dict[str, str]:
             raise ValueError(f"{path}, line {line}: the sample is {sample!r}; Snaptron knows samples by their rail_id")
     _check_spellings(path, [(line, tissue) for line, _, tissue in rows])
     return tissues
+
+
+def _composed(tissue: str) -> str:
+    """macOS may store an accent as a letter of its own."""
+    return unicodedata.normalize("NFC", tissue)
 
 
 def _check_spellings(path: Path, tissues: list[tuple[int, str]]) -> None:

@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from metasplice.inputs.contigs import with_contig_keys
-from metasplice.inputs.delimited import Spellings, find_header, open_text
+from metasplice.inputs.delimited import Spellings, find_header, polars_fault
 from metasplice.inputs.site_files import LAST_POSITION
+from metasplice.inputs.text import open_text
 
 _TYPES = ("donor", "acceptor")
 _PLACE = {
@@ -49,7 +50,7 @@ def read_scores(path: Path, convention: Convention) -> Iterator[pl.DataFrame]:
             moved = table["position"] - 1 + shifts.gather(kind)
             yield with_contig_keys(table.select("chrom", "strand", "is_acceptor", "score", position0=moved))
     except pl.exceptions.PolarsError as error:
-        raise ValueError(f"{path} cannot be read as a table of scores: {str(error).splitlines()[0]}") from error
+        raise ValueError(f"{path} cannot be read as a table of scores: {polars_fault(error)}") from error
 
 
 def _parquet_batches(path: Path) -> Iterator[pl.DataFrame]:
@@ -69,7 +70,7 @@ def _text_batches(path: Path) -> Iterator[pl.DataFrame]:
         if header := find_header(path, layout):
             break
     else:
-        raise ValueError(f"{path} has no header with {_NEEDS}; add one, and save it as UTF-8 text")
+        raise ValueError(f"{path} has no header with {_NEEDS}; separate them by tabs or commas")
     # A heading above each batch fixes the number of columns, whatever the batch's first line is.
     heading = header.separator.join(f"_{at}" for at in range(len(header.names))) + header.line_end
     with open_text(path) as text:
@@ -86,6 +87,8 @@ def _text_batches(path: Path) -> Iterator[pl.DataFrame]:
             is_comment = pl.first().str.starts_with("#").fill_null(False)
             batch = table.select(**cells, line=pl.row_index().cast(pl.Int64) + line + 1, comment=is_comment)
             batch = batch.filter(pl.any_horizontal(pl.col(list(layout)) != ""), comment=False)
+            if batch["strand"].str.len_bytes().max() != 1:  # files that were joined repeat their header
+                batch = batch.filter(pl.col("strand").str.to_lowercase() != "strand")
             if header.separator == ";":  # as spreadsheets save where the comma is the decimal mark
                 batch = batch.with_columns(pl.col({*layout} & {*_TYPES, "score"}).str.replace(",", ".", literal=True))
             line += table.height

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from Bio.SeqIO.FastaIO import SimpleFastaParser
 
-from metasplice.inputs.delimited import open_text
-from metasplice.inputs.genome import Genome
+from metasplice.inputs.genome import LONGEST_FASTA_LINE, Genome
+from metasplice.inputs.text import open_text
 
 _NOT_A_BASE = re.compile("[^ACGTRYSWKMBDHVN]")
 
@@ -28,7 +28,7 @@ class Sequences(Genome):
     def __init__(self, path: Path) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="metasplice-sequences-")
         copy, names = Path(self._scratch.name) / "sequences.fa", set()
-        with open_text(path) as text, copy.open("w", encoding="utf-8", errors="replace") as tidy:
+        with open_text(path, LONGEST_FASTA_LINE) as text, copy.open("w", encoding="utf-8", errors="replace") as tidy:
             for number, (header, letters) in enumerate(SimpleFastaParser(text), 1):
                 name = "".join(header.split()[:1])
                 if not name or name in names:

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
-from metasplice.inputs.delimited import Header, find_header
+from metasplice.inputs.delimited import Header, find_header, polars_fault
+from metasplice.inputs.text import read_bytes
 
 # A gene's names repeat on hundreds of rows. As categories they take a quarter of the memory.
 SITE_COLUMNS: dict[str, pl.DataType] = {
@@ -50,12 +51,12 @@ def read_site_file(path: Path) -> pl.DataFrame | None:
             return None
         return table.sort(SITE_KEY, maintain_order=True)
     except pl.exceptions.PolarsError as error:
-        reason = str(error).splitlines()[0]
+        reason = polars_fault(error)
         raise ValueError(f"{path} cannot be read as a table with {', '.join(SITE_KEY)}: {reason}") from error
     except OSError as error:
         if error.errno or isinstance(error, FileNotFoundError):
             raise
-        # Polars reports a damaged gzip stream with no errno and no file name.
+        # Polars reports a damaged file with no errno and no file name.
         raise ValueError(f"{path} is cut off or damaged ({error}); write or fetch it again") from error
 
 
@@ -65,20 +66,20 @@ def _read_text(path: Path, header: Header) -> tuple[pl.DataFrame, str, pl.Series
         name if name in known and header.names.index(name) == at else f"_{at}" for at, name in enumerate(header.names)
     ]
     table = pl.read_csv(
-        path,
+        read_bytes(path),
         separator=header.separator,
         eol_char=header.line_end,
         skip_lines=header.line - 1,
         new_columns=names,
         infer_schema=False,
         raise_if_empty=False,
-        glob=False,
     )
     cells = pl.col(name for name in names if name in known)
     table = (
         table.select(cells.str.strip_chars().str.replace(f"^'({FORMULA})", "$1").replace("", None))
         .with_columns(pl.row_index("line") + header.line + 1)
         .filter(pl.any_horizontal(cells.is_not_null()), ~pl.first().str.starts_with("#").fill_null(False))
+        .filter(pl.col("strand").ne_missing("strand"))  # files that were joined repeat their header
     )
     return table, f"{path}, line", table["line"]
 

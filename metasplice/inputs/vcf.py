@@ -3,28 +3,28 @@
 htslib would refuse to write a record whose contig the header lacks, and would reword numbers.
 """
 
-import gzip
-import io
 import os
 import re
 import sys
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain, count, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from metasplice.inputs.delimited import unquoted
+from metasplice.inputs.text import as_text, chunks
 from metasplice.storage import atomic
 
 #: Stands for standard input or standard output.
 STANDARD = Path("-")
+#: Enough for the genotypes of a million samples.
+LONGEST_VCF_LINE = 128 << 20
 
 _COLUMNS = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO"]
 _INFO = _COLUMNS.index("INFO")
 _CONTIG = re.compile(r"##contig=<(?=(?:.*,)?ID=([^,>]+))(?:(?:.*,)?length=(\d+))?")
 _POSITION = re.compile(r"[0-9]{1,15}")
-_BGZIP_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _RESERVED = re.compile(r"[%;=,|\s]")
 
 
@@ -68,11 +68,9 @@ class Vcf:
 
     def __init__(self, name: str, lines: Iterable[str]) -> None:
         self.name, self.header = name, []
-        self._lines = ((number, line.rstrip("\n ")) for number, line in enumerate(lines, 1) if line.strip())
+        self._lines = ((number, _tidy(line)) for number, line in enumerate(lines, 1) if line.strip())
         for number, line in self._lines:
             self.header.append(line)
-            if line.startswith("BCF\x02"):
-                raise ValueError(f"{name} is BCF: pipe it through `bcftools view`, and give - as the VCF")
             if line.split("\t")[: len(_COLUMNS)] == _COLUMNS:
                 self._tabs = line.rstrip().count("\t")
                 return
@@ -107,17 +105,17 @@ def read_vcf(path: Path) -> Iterator[tuple[Vcf, Callable[[], float] | None]]:
     name = "standard input" if path == STANDARD else str(path)
     with ExitStack() as stack:
         raw = stack.enter_context(os.fdopen(0, "rb", closefd=False) if path == STANDARD else path.open("rb"))
-        stream = gzip.GzipFile(fileobj=raw) if raw.peek(1)[:1] == b"\x1f" else raw
-        text = stack.enter_context(io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape"))
         size = path.stat().st_size if path != STANDARD and path.is_file() else 0
-        # A writer that was killed leaves whole blocks of whole lines, and only the missing end marker shows it.
-        is_bgzip = size and raw.peek(1)[10:16] == _BGZIP_END[10:16]
-        if is_bgzip and os.pread(raw.fileno(), len(_BGZIP_END), max(size - len(_BGZIP_END), 0)) != _BGZIP_END:
-            raise ValueError(f"{name} is cut off, as it lacks bgzip's end marker: fetch or write it again")
-        try:
-            yield Vcf(name, text), (lambda: raw.tell() / size) if size else None
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise ValueError(f"{name}: the gzip stream is cut off or damaged ({error}); fetch it again") from error
+        text = as_text(chunks(raw, name, LONGEST_VCF_LINE), newline=None)
+        yield Vcf(name, text), (lambda: raw.tell() / size) if size else None
+
+
+def _tidy(line: str) -> str:
+    """A spreadsheet quotes the cells that hold a comma, and pads the ## lines with tabs."""
+    line = line.rstrip("\n ")
+    if '"' in line:
+        line = "\t".join(map(unquoted, line.split("\t")))
+    return "\t".join(map(str.strip, line.split("\t"))).rstrip() if line.startswith("#") else line
 
 
 def is_stream(path: Path) -> bool:

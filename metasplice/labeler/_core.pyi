@@ -27,6 +27,7 @@ class _Junctions(TypedDict):
     strand: NDArray[np.uint32]
     reads: NDArray[np.uint32]
     samples: NDArray[np.uint32]
+    rows_so_far: list[int]  # after each file; rows are in the order first seen
     dropped: dict[str, int]
 
 def read_annotation(path: _Path) -> _Annotation:

@@ -55,6 +55,8 @@ def as_change(variant: Variant, genome: Genome, normalise: bool) -> Change | Ski
         return Skip.symbolic
     if (chrom := genome.name(variant.chrom)) is None:
         return Skip.unknown_contig
+    if abs(len(variant.ref) - len(variant.alt)) > LONGEST_CHANGE:
+        return Skip.too_long  # however it is spelled, so there is no need to read that much of the genome
     if not (_BASES.fullmatch(variant.ref) and _BASES.fullmatch(variant.alt)):
         return Skip.not_acgt
     ref, alt, start0 = encode(variant.ref), encode(variant.alt), variant.position - 1

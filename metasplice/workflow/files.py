@@ -42,4 +42,7 @@ def _matches(pattern: str, folder: Path) -> list[Path]:
         return [folder / path]
     if matches := glob.glob(str(path), root_dir=folder, recursive=True):  # noqa: PTH207 (Path.glob takes no absolute pattern)
         return sorted(folder / match for match in matches)
-    raise FileNotFoundError(f"there is no file {folder / path}: paths are relative to the experiment file")
+    remedy = "paths are relative to the experiment file"
+    if odd := re.search("[\\\\\u2018\u2019\u201c\u201d\xa0]", pattern):
+        remedy = f"it has the character {odd[0]!r}, so type it again with / between folders and plain quotes"
+    raise FileNotFoundError(f"there is no file {folder / path}: {remedy}")

@@ -57,12 +57,17 @@ def test_an_index_older_than_the_genome_is_not_used(tmp_path):
 )
 def test_a_file_that_is_not_a_genome_is_refused_by_name(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
-    with pytest.raises(ValueError, match=rf"{name} cannot be read as FASTA"):
+    with pytest.raises(ValueError, match=rf"{name} cannot be read as FASTA|{name}: the gzip stream is cut off"):
         Genome(tmp_path / name)
 
 
 @pytest.mark.parametrize(
-    "names", [("chr1", "1", "NC_000001.11", "Chr1"), ("chrX", "X", "NC_000023.11"), ("chrM", "MT", "NC_012920.1")]
+    "names",
+    [
+        ("chr1", "1", "NC_000001.11", "Chr1"),
+        ("chrX", "X", "NC_000023.11", "chrx", "chrX\xa0"),
+        ("chrM", "MT", "NC_012920.1"),
+    ],
 )
 def test_styles_of_one_contig_share_a_key(names):
     assert {contig_key(name) for name in names} == {names[1]}

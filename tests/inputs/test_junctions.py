@@ -147,6 +147,23 @@ def test_a_low_motif_share_says_what_would_mend_it(save, start, end, strand, mes
         read_junctions(save("".join(star(at + start, at + end, strand) for at in range(0, 900, 30))), genome=genome)
 
 
+@pytest.mark.parametrize("place", [0, 2])
+@pytest.mark.parametrize(("start", "end", "strand"), [(10, 20, 1), (11, 21, 1), (11, 20, 2), (4, 27, 1)])
+def test_one_misplaced_file_among_good_ones_is_named(save, place, start, end, strand):
+    genome = Genome(save(">1\n" + ("C" * 10 + "GTCCCCCCAG" + "C" * 10) * 1000, "genome.fa"))
+    genes = range(0, 30_000, 30)
+    sites = naive.frame(
+        [("1", at + base, "+", kind) for at in genes for base, kind in ((10, "donor"), (21, "acceptor"))]
+    )
+    sheet = save("sample,tissue,path\n" + "".join(f"s{number},Liver,{number}.tab\n" for number in range(3)))
+    for number in range(3):
+        save("".join(star(at + 11, at + 20) for at in genes), f"{number}.tab")
+    assert read_junctions(sheet, annotations=sites, genome=genome).motif_share == 1
+    save("".join(star(at + start, at + end, strand) for at in genes[:60]), f"{place}.tab")
+    with pytest.raises(ValueError, match=rf"only 0% of the junctions in .*/{place}\.tab"):
+        read_junctions(sheet, annotations=sites, genome=genome)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

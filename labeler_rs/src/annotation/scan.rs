@@ -94,6 +94,11 @@ impl Scanned {
                 }
                 return Err(format!("{} is not GTF or GFF3, which have nine columns separated by tabs", show(line)));
             };
+            if text.starts_with(b"\"") {
+                let remedy = "give the file as published, or write it without quoting";
+                return Err(format!("a spreadsheet or R has put the attributes {} in quotes; {remedy}", show(text)));
+            }
+            let contig = contig.strip_suffix("\u{a0}".as_bytes()).unwrap_or(contig).trim_ascii();
             let (first, last) = (number(first, "start")?, number(last, "end")?);
             let place = Place { contig, source, kind, strand: strand(direction)? };
             if matches!(kind, b"CDS" | b"UTR" | b"five_prime_UTR" | b"three_prime_UTR" | b"start_codon" | b"stop_codon")
