@@ -5,7 +5,8 @@
 include { checkOptions; checkOutdir; claim; usage } from './modules/options'
 include { PLANNING } from './modules/planning'
 include { checkPlatform } from './modules/platform'
-include { BASE; CHANNEL; CHECK; CONTEXT; GENES; NOVEL; SEQUENCE; SITES; TISSUES } from './modules/preparation'
+include { BASE; CHANNEL; CHECK; CONTEXT; ESTIMATE; GENES; NOVEL; SEQUENCE; SITES; TISSUES } from './modules/preparation'
+include { RECORDING } from './modules/provenance'
 include { REPORT; SCORE; TOOL; TRAIN; ZERO } from './modules/study'
 include { inputsOf } from './modules/tasks'
 
@@ -61,6 +62,7 @@ workflow STAGES {
         sites,
         unscored.map { layers -> shardsOf(layers, layers.keySet().toSorted()).flatten() }
     )
+    def estimated = ESTIMATE(plan.map { steps -> inputsOf(steps.estimate, [])[0] }, CHECK.out).view { text -> text.trim() }
     GENES(plan.map { steps -> inputsOf(steps.genes, annotations + ['paralogs']) }, sites, sequence)
     TOOL(
         plan.flatMap { steps -> steps.tools }.map { step -> [step.settings.name] + inputsOf(step, ['scores']) },
@@ -70,9 +72,11 @@ workflow STAGES {
     )
     def checks = CHECK.out.concat(NOVEL.out, TISSUES.out, GENES.out, gather(TOOL.out).flatten()).toList()
 
-    // Base scoring waits for the checks without taking their results, which change with every new track.
+    def recorded = RECORDING(plan.combine(checks.combine(estimated).map { _results -> true }).map { steps, _passed -> steps })
+
+    // Base scoring waits for the checks and the record without taking them, since they change with every new track.
     BASE(
-        plan.combine(checks.map { _folders -> true }).combine(sequence.flatten()).map { steps, _passed, shard ->
+        plan.combine(recorded.map { _file -> true }).combine(sequence.flatten()).map { steps, _passed, shard ->
             [shard.name] + inputsOf(steps.base, ['weights']) + [steps.weights_stamp, shard]
         }
     )

@@ -1,6 +1,6 @@
 // The stages of preparation.py, tissues.py and genes.py in metasplice/workflow/.
 
-include { bytesOf; stageCommand } from './tasks'
+include { bytesOf; quoted; stageCommand } from './tasks'
 
 process SITES {
     label 'tables'
@@ -137,6 +137,23 @@ process CHECK {
 
     stub:
     'mkdir check'
+}
+
+process ESTIMATE {
+    label 'light'
+
+    input:
+    val settings
+    path check, stageAs: 'inputs/*'
+
+    output:
+    stdout
+
+    script:
+    "metasplice-task ${task.cpus} estimate ${quoted(settings)} ${quoted(check)}"
+
+    stub:
+    'echo A stub run gives no estimate.'
 }
 
 process GENES {

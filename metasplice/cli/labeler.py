@@ -1,10 +1,13 @@
 """The labeler's commands."""
 
 import re
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from metasplice.storage import atomic, check_destination
 
 if TYPE_CHECKING:
     from metasplice.inputs.genome import Genome
@@ -27,7 +30,7 @@ def sites(
     from metasplice.labeler.writers import check_ending, write_table
 
     check_ending(out)
-    _keep_inputs([annotation], [out])
+    _check_files([annotation], [out])
     found = read_annotation(annotation)
     write_table(found.sites.select(*SITE_COLUMNS), out)
     typer.echo(f"Wrote {found.sites.height:,} rows to {out}")
@@ -54,6 +57,7 @@ def tiers(
     import polars as pl
 
     from metasplice import labeler
+    from metasplice.labeler.browser import bigwigs_named
     from metasplice.labeler.weights import as_weighting
     from metasplice.labeler.writers import check_ending
 
@@ -65,7 +69,12 @@ def tiers(
     check_ending(out)
     check_ending(bed or Path(".bed"), (".bed",))
     shown = as_weighting(weighting)
-    _keep_inputs([*roles.values(), junctions, attributes, genome, *(evidence or [])], [out, bed])
+    inputs = [*roles.values(), junctions, attributes, genome, *(evidence or [])]
+    tracks = [Path(f"{bigwig}.weight.plus.bw"), *bigwigs_named(bigwig)] if bigwig else []
+    _check_files(inputs, outputs := [out, bed, *tracks])
+    if junctions:
+        samples = (junctions.parent / Path(name).expanduser() for name in labeler.junction_files(junctions))
+        _check_files([path for path in samples if path.exists()], outputs)
 
     fasta = _open_genome(genome)
     annotations = {role: labeler.read_annotation(path) for role, path in roles.items()}
@@ -77,22 +86,23 @@ def tiers(
     further = {name: labeler.read_evidence(path) for name, path in _by_name(evidence or []).items()}
     table = labeler.build_site_table(annotations, reads, evidence=further)
     lengths = fasta.lengths if fasta else None
-    written = labeler.write_bigwigs(table, bigwig, shown, lengths) if bigwig else []
-    if bed:
-        labeler.write_bed(table, bed, shown, lengths)
-        written.append(bed)
     usage = {
         f"psi_{tissue}": pl.Series(table.usage.psi_percent(tissues=column), dtype=pl.Float32, nan_to_null=True)
         for column, tissue in enumerate(table.tissues)
     }
     weights = {f"weight_{name}": kind()(table) for name, kind in labeler.WEIGHTINGS.items()}
-    labeler.write_table(table.sites.with_columns(pl.col("chrom").replace(table.contig_names), **weights, **usage), out)
+    rows = table.sites.with_columns(pl.col("chrom").replace(table.contig_names), **weights, **usage)
+    with ExitStack() as drafts:  # no file appears until all are whole
+        labeler.write_table(rows, drafts.enter_context(atomic(out)))
+        if bed:
+            labeler.write_bed(table, drafts.enter_context(atomic(bed)), shown, lengths)
+        written = labeler.write_bigwigs(table, bigwig, shown, lengths) if bigwig else []
     for name, count in table.summary["sites_by_tier"].items():
         typer.echo(f"{f'Tier {name}' if name.isdigit() else name.replace('_', ' ').capitalize():<13}{count:>11,} sites")
     if unstranded := table.summary["dropped_junctions"].get("unknown_strand"):
         hint = "" if genome else "; --genome would tell it from their motifs"
         typer.echo(f"Junctions left out because their strand is unknown: {unstranded:,}{hint}")
-    typer.echo(f"Wrote {', '.join(map(str, [out, *written]))}")
+    typer.echo(f"Wrote {', '.join(map(str, filter(None, [out, *written, bed])))}")
 
 
 def overlaps(
@@ -107,7 +117,7 @@ def overlaps(
     from metasplice.labeler.writers import check_ending, write_table
 
     check_ending(out or Path(".tsv"))
-    _keep_inputs([*annotations, genome], [out])
+    _check_files([*annotations, genome], [out])
     fasta = _open_genome(genome)
     summary = overlap_summary({name: read_annotation(path) for name, path in _by_name(annotations).items()}, fasta)
     if out:
@@ -129,9 +139,9 @@ def _by_name(paths: list[Path]) -> dict[str, Path]:
     return {name if names.count(name) == 1 else str(path): path for name, path in zip(names, paths, strict=True)}
 
 
-def _keep_inputs(inputs: list[Path | None], outputs: list[Path | None]) -> None:
-    """Refuse, before any long work, an input that is missing or that an output would replace."""
+def _check_files(inputs: list[Path | None], outputs: list[Path | None]) -> None:
+    """Refuse, before any long work, an input that is missing and an output that cannot be written."""
     for source in filter(None, inputs):
         source.stat()
-        if any(target.exists() and target.samefile(source) for target in filter(None, outputs)):
-            raise ValueError(f"{source} is both an input and an output; choose another name for the output")
+    for target in filter(None, outputs):
+        check_destination(target, inputs)

@@ -53,15 +53,43 @@ def stage(name: str, settings: str, inputs: Path, out: Path, device: Device = "a
     """Run a stage with JSON settings into the folder OUT. Its input files are INPUTS/ROLE/NUMBER/FILE."""
     from metasplice.workflow.stages import STAGES
 
-    files = {
-        role.name: [staged_file(slot) for slot in sorted(role.iterdir(), key=lambda slot: int(slot.name))]
-        for role in inputs.iterdir()
-    }
+    files = {role.name: _staged_files(role) for role in inputs.iterdir()}
     keywords = json.loads(settings)
     if keywords.get("device") == "auto":
         keywords["device"] = device
     out.mkdir(parents=True, exist_ok=True)
     STAGES[name](files, out, **keywords)
+
+
+@commands.command()
+def estimate(settings: str, check: Path, device: Device = "auto") -> None:
+    """Print the disk and time that the stages after the folder CHECK will need."""
+    from metasplice.workflow import costs
+
+    keywords = json.loads(settings)
+    keywords["device"] = "cuda" if "cuda" in (device, keywords["device"]) else "cpu"
+    typer.echo(costs.estimate(check, None, **keywords))
+
+
+@commands.command()
+def checksums(settings: str, inputs: Path, out: Path) -> None:
+    """Write as JSON the checksums of INPUTS/NUMBER/FILE."""
+    from metasplice.workflow.provenance import checksums
+
+    out.write_text(json.dumps(list(checksums(_staged_files(inputs), **json.loads(settings)))))
+
+
+@commands.command()
+def provenance(settings: str, inputs: Path, out: Path) -> None:
+    """Write provenance.json, from JSON settings and the checksums in INPUTS/NUMBER/FILE."""
+    from metasplice.workflow.provenance import provenance
+
+    files = [each for path in _staged_files(inputs) for each in json.loads(path.read_bytes())]
+    out.write_text(provenance(files, **json.loads(settings)))
+
+
+def _staged_files(folder: Path) -> list[Path]:
+    return [staged_file(slot) for slot in sorted(folder.iterdir(), key=lambda slot: int(slot.name))]
 
 
 def staged_file(slot: Path) -> Path:

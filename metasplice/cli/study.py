@@ -22,7 +22,7 @@ def run(experiment: ExperimentFile, out: Out) -> None:
 
 
 def check(experiment: ExperimentFile) -> None:
-    """Say whether an experiment's inputs belong together, without any long work."""
+    """Say whether an experiment's inputs belong together, and estimate its disk and time."""
     from metasplice.workflow.local import check_experiment
 
     for title, facts in check_experiment(experiment).items():

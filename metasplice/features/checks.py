@@ -1,9 +1,8 @@
 """Whether the genome, annotations, loci and channels belong together, and what the report should say of them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from metasplice.features.junction_channel import JUNCTIONS, in_model_order
@@ -11,8 +10,8 @@ from metasplice.features.loci import Locus
 from metasplice.features.splits import TEST_CONTIGS, VALIDATION_CONTIGS, split_loci
 from metasplice.features.store import SEQUENCE, Store
 from metasplice.inputs.contigs import contig_key, with_contig_keys
-from metasplice.inputs.genome import A, G, N, T
-from metasplice.inputs.motifs import MIN_CANONICAL_SHARE
+from metasplice.inputs.genome import N
+from metasplice.inputs.motifs import MIN_CANONICAL_SHARE, site_motifs
 from metasplice.labeler import CURATED_ONLY, SiteTable
 from metasplice.progress import log
 
@@ -20,6 +19,8 @@ Facts = dict[str, str | int | float]
 
 #: A share of fewer sites than this says too little to refuse a run on.
 _ENOUGH_SITES = 20
+#: Even one shallow sample has reads at more of the canonical sites than this.
+_FEW_WITH_READS = 0.1
 _TIERS = {0: "Tier 0", 1: "Tier 1", 2: "Tier 2", CURATED_ONLY: "Curated only"}
 
 
@@ -27,6 +28,7 @@ class Findings(NamedTuple):
     facts: dict[str, Facts]
     notes: list[str]
     channels: list[str]  # those that models may see
+    sizes: dict[str, Any]  # for an estimate of the run's cost
 
 
 def check_inputs(
@@ -41,13 +43,16 @@ def check_inputs(
     for split, names in held_out.items():
         if unknown := [name for name in names if contig_key(name) not in known]:
             raise ValueError(f"splits.{split} names {unknown[0]!r}, which no annotation has: write a list like [1, 3]")
-    splits, notes = split_loci(store.loci, **held_out), []
+    splits = split_loci(store.loci, **held_out)
+    notes: list[str] = []
     for split, loci in splits.items():
         if not loci:
             contigs = _contigs(store.loci)
             raise ValueError(f"no locus falls in the {split} split: the loci are on {contigs}, so set splits to match")
     sites = _sites_in_loci(store, table)
+    bases = {split: sum(store.loci[index].length for index in loci) for split, loci in splits.items()}
     facts = {"GT-AG share of the sites in the loci": _motif_shares(sites, table.roles, paths)}
+    facts["Contigs"] = _contig_overlap(store, table, sites, notes)
     for split, loci in splits.items():
         own = sites.filter(pl.col("locus").is_in(list(loci)))
         if not own["canonical"].any():
@@ -59,7 +64,7 @@ def check_inputs(
         facts[f"{split.capitalize()} loci"] = {
             "Contigs": _contigs(store.loci[index] for index in loci),
             "Loci": len(loci),
-            "Bases": sum(store.loci[index].length for index in loci),
+            "Bases": bases[split],
             **{name: int((own["tier"] == tier).sum()) for tier, name in _TIERS.items()},
         }
     summary = table.summary
@@ -76,12 +81,21 @@ def check_inputs(
         notes.append("Tier 2 is empty: the curated annotation has every site of the comprehensive one.")
     if table.tissues:
         share = f"{summary['annotated_junction_share']:.0%}"
+        motifs, with_reads = summary["junction_motif_share"], (sites.filter("canonical")["reads"].to_numpy() > 0).mean()
         facts["Junctions"] = {
             "Distinct junctions": summary["junctions"],
+            "With a splice motif, in a sample": "too few to tell" if motifs is None else f"{motifs:.1%}",
             "With both ends annotated": share,
+            "Canonical sites in the loci with reads": f"{with_reads:.0%}",
+            **({"Samples": len(summary["samples"])} if summary["samples"] else {}),
             "Tissues": len(table.tissues),
             **{f"Dropped: {why.replace('_', ' ')}": count for why, count in summary["dropped_junctions"].items()},
         }
+        if with_reads < _FEW_WITH_READS:
+            notes.append(
+                f"Only {with_reads:.0%} of the canonical sites in the loci have junction reads: "
+                "check that the junction files are whole, and min_reads."
+            )
         if not junctions_are_input:
             notes.append(
                 f"Junctions are no input of the models. {share} of them are annotated: the nearer that is to all, "
@@ -91,7 +105,25 @@ def check_inputs(
         notes.append("There are no junctions, so any weighting that uses them gives each site its tier's weight.")
     for note in notes:
         log.warning(note)
-    return Findings(facts, notes, in_model_order(channels))
+    training_sites = int(sites["locus"].is_in(splits["training"]).sum())
+    sizes = {"bases": bases, "loci": len(store.loci), "training_sites": training_sites}
+    return Findings(facts, notes, in_model_order(channels), sizes)
+
+
+def _contig_overlap(store: Store, table: SiteTable, sites: pl.DataFrame, notes: list[str]) -> Facts:
+    """An input that stops short of some contigs changes the tiers there, and nothing else would show it."""
+    loci = {contig_key(locus.chrom): locus for locus in store.loci}
+    well_annotated = set(sites.group_by("chrom").len().filter(pl.col("len") >= _ENOUGH_SITES)["chrom"])
+    members = {f"the {role} annotation": pl.col(role) for role in table.roles}
+    members |= {"the junctions": pl.col("reads") > 0} if table.tissues else {}
+    facts: Facts = {}
+    for name, is_member in members.items():
+        own = set(table.sites.select(pl.col("chrom").filter(is_member).unique()).to_series())
+        facts[f"Of {name}"] = f"{len(own & loci.keys())} of the loci's {len(loci)}, and {len(own - loci.keys())} others"
+        if lacking := well_annotated - own:
+            contigs = _contigs(loci[key] for key in lacking)
+            notes.append(f"Other inputs have sites on {contigs}, and there are none in {name}: check that it is whole.")
+    return facts
 
 
 def _contigs(loci: Iterable[Locus]) -> str:
@@ -100,7 +132,7 @@ def _contigs(loci: Iterable[Locus]) -> str:
 
 
 def _sites_in_loci(store: Store, table: SiteTable) -> pl.DataFrame:
-    """The annotated sites that lie in a locus and not on N, with its number and whether GT or AG is beside them."""
+    """The annotated sites that lie in a locus and not on N, with its number and their `motif`."""
     loci = pl.DataFrame(store.loci, ["chrom", "start0", "end0", "strand"], orient="row").with_row_index("locus")
     loci = with_contig_keys(loci)
     position0 = pl.col("position0")
@@ -120,9 +152,7 @@ def _sites_in_loci(store: Store, table: SiteTable) -> pl.DataFrame:
     )
     offsets = sites.select(offset).to_series().to_numpy()
     around = store.read(SEQUENCE, sites["locus"].to_numpy(), offsets - 2, 5)[..., 0]
-    is_donor = (sites["splice_type"] == "donor").to_numpy()
-    motif = np.where(is_donor[:, None], around[:, 3:] == (G, T), around[:, :2] == (A, G)).all(axis=1)
-    return sites.with_columns(motif=motif).filter(around[:, 2] != N)
+    return sites.with_columns(motif=site_motifs(sites, around)).filter(around[:, 2] != N)
 
 
 def _motif_shares(sites: pl.DataFrame, roles: Sequence[str], paths: Mapping[str, str]) -> Facts:
@@ -131,7 +161,7 @@ def _motif_shares(sites: pl.DataFrame, roles: Sequence[str], paths: Mapping[str,
         if not sites[role].any():
             raise ValueError(f"{paths[role]} has no site in the loci where {paths['genome']} has sequence")
         for strand in "+-":
-            motifs = sites.filter(role, strand=strand)["motif"].to_numpy()
+            motifs = sites.filter(role, strand=strand)["motif"].drop_nulls().to_numpy()
             if len(motifs) >= _ENOUGH_SITES and motifs.mean() < MIN_CANONICAL_SHARE:
                 raise ValueError(
                     f"only {motifs.mean():.0%} of the {strand} strand's sites in {paths[role]} have GT or AG in "

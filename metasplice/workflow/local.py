@@ -1,8 +1,8 @@
 """A whole experiment on one machine. main.nf wires the same stages in the same way."""
 
-import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,12 +10,14 @@ from metasplice.evaluation.scorers import ZEROED
 from metasplice.features.checks import Facts
 from metasplice.features.gene_context import GENE_CONTEXT
 from metasplice.features.junction_channel import JUNCTIONS
-from metasplice.progress import part
-from metasplice.storage import atomic
+from metasplice.inputs.genome import index_files
+from metasplice.progress import log, part
+from metasplice.workflow.costs import ESTIMATE, Costs, estimate
 from metasplice.workflow.experiment import read_experiment
 from metasplice.workflow.files import find_files
 from metasplice.workflow.plan import Step, make_plan
 from metasplice.workflow.preparation import read_findings
+from metasplice.workflow.provenance import PROVENANCE, checksums, provenance
 from metasplice.workflow.results import Results, claim
 from metasplice.workflow.study import RESULTS
 
@@ -27,19 +29,23 @@ def run_experiment(experiment: str | Path, out: str | Path) -> Path:
     out = Path(out)
     runner = _Runner(Path(experiment), out)
     with claim(out):
-        for name in RESULTS:  # should this run fail, an earlier one's results must not pass for its own
-            (out / name).unlink(missing_ok=True)
-        report = runner.study(runner.prepare())
+        runner.results.withdraw([*RESULTS, PROVENANCE])
+        prepared = runner.prepare()
+        log.info("%s", costs := runner.costs(prepared))
+        costs.require_room(out, [out / name for name in ("store/base", f"store/{GENE_CONTEXT}", "models", "tallies")])
+        runner.results.publish(PROVENANCE, runner.provenance().encode())
+        report = runner.study(prepared)
         for name in RESULTS:
-            with atomic(out / name) as draft:
-                shutil.copyfile(report / name, draft)
+            runner.results.publish(name, (report / name).read_bytes())
     return out / RESULTS[1]
 
 
 def check_experiment(experiment: str | Path) -> dict[str, Facts]:
-    """Do what a run does before its long work, and return the facts that its report would give about the inputs."""
+    """Do what a run does before its long work, and return the report's facts about the inputs, with its costs."""
     with tempfile.TemporaryDirectory(prefix="metasplice-check-") as scratch:
-        return read_findings(_Runner(Path(experiment), Path(scratch)).prepare().checks)[0]
+        runner = _Runner(Path(experiment), Path(scratch))
+        prepared = runner.prepare()
+        return read_findings(prepared.checks)[0] | {ESTIMATE: runner.costs(prepared).facts()}
 
 
 class _Prepared(NamedTuple):
@@ -56,20 +62,27 @@ class _Runner:
     def __init__(self, experiment: Path, out: Path) -> None:
         self.plan = plan = make_plan(read_experiment(experiment))
         self.folder, self.results = experiment.parent, Results(out)
-        for step in (plan.sites, *plan.tissues, plan.sequence, *plan.channels, plan.genes, *plan.tools, plan.base):
-            find_files(step, self.folder)
+        self.files = [(step, find_files(step, self.folder)) for step in plan.checksums]
 
     def task(self, stage: str, place: str, step: Step, **made: list[Path]) -> Path:
-        return self.results.task(stage, place, step.settings, find_files(step, self.folder) | made)
+        files = find_files(step, self.folder)
+        if "genome" in files:  # a wrong index gives wrong bases, so mending it must count as a change
+            files["genome"] += index_files(files["genome"][0])
+        return self.results.task(stage, place, step.settings, files | made)
+
+    def provenance(self) -> str:
+        inputs = (checksums(chain(*files.values()), self.results.digest, **step.settings) for step, files in self.files)
+        return provenance(chain(*inputs), **self.plan.provenance.settings)
 
     def prepare(self) -> _Prepared:
         sites = [self.task("sites", "sites", self.plan.sites)]
-        sequence = _shards_in(self.task("sequence", "store/sequence", self.plan.sequence))
+        sequence = self.results.shards(self.task("sequence", "store/sequence", self.plan.sequence))
         channels = {}
         for step in self.plan.channels:
             name = step.settings["name"]
             source = {"sites": sites} if name == JUNCTIONS else {}
-            channels[name] = _shards_in(self.task("channel", f"store/channels/{name}", step, layers=sequence, **source))
+            made = self.task("channel", f"store/channels/{name}", step, layers=sequence, **source)
+            channels[name] = self.results.shards(made)
         self.results.drop_unused("store/channels")
         layers = [layer for shards in (sequence, *channels.values()) for layer in shards]
         check = self.task("check", "check", self.plan.check, sites=sites, layers=layers)
@@ -84,6 +97,16 @@ class _Runner:
         checks = [check, *novel, *tissues, *genes, *tools]
         return _Prepared(truth, sequence, channels, {"tissues": tissues} if tissues else {}, genes, tools, checks)
 
+    def costs(self, prepared: _Prepared) -> Costs:
+        import torch
+
+        from metasplice.networks.devices import pick_device
+
+        settings = self.plan.estimate.settings
+        if settings["device"] == "auto":  # a run on a GPU may be checked on a machine that has none
+            settings = settings | {"device": pick_device().type}
+        return estimate(prepared.checks[0], torch.get_num_threads(), **settings)
+
     def study(self, prepared: _Prepared) -> Path:
         truth, sequence, channels, tissues, genes, tools, checks = prepared
         base = []
@@ -92,7 +115,7 @@ class _Runner:
                 base.append(self.task("base", f"store/base/{shard.name}", self.plan.base, layers=[shard]))
         self.results.drop_unused("store/base")
         context = self.task("context", f"store/{GENE_CONTEXT}", self.plan.context, layers=[*sequence, *base])
-        channels = channels | {GENE_CONTEXT: _shards_in(context)}
+        channels = channels | {GENE_CONTEXT: self.results.shards(context)}
 
         def tally(stage: str, name: str, step: Step, shards: Shards, **model: list[Path]) -> Iterator[Path]:
             for index, layers in enumerate(shards):
@@ -115,7 +138,3 @@ class _Runner:
                 tallies += tally("zero", f"{name}@{ZEROED}", zeroed[name], shards, model=models[-1:])
         made = {"tallies": tallies, "models": models, "genes": genes, "check": checks, "sites": truth["sites"]}
         return self.task("report", "report", self.plan.report, **made, **tissues)
-
-
-def _shards_in(result: Path) -> list[Path]:
-    return sorted(result.glob("shard-*"))

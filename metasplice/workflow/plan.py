@@ -1,6 +1,7 @@
 """An experiment as steps. Each has only the settings and files that its result depends on, so an edit reruns little."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from metasplice.evaluation.scorers import RETRAINED, ZEROED, Ablation, seed_name
@@ -27,6 +28,7 @@ class Plan:
     sequence: Step
     channels: list[Step]
     check: Step
+    estimate: Step  # of disk and time; no result depends on it
     genes: Step
     tools: list[Step]
     base: Step
@@ -35,6 +37,8 @@ class Plan:
     score: Step
     zero: list[Step]
     report: Step
+    checksums: list[Step]  # one for each role of the user's files
+    provenance: Step
 
 
 def make_plan(experiment: Experiment) -> Plan:
@@ -49,7 +53,7 @@ def make_plan(experiment: Experiment) -> Plan:
     channel_files |= {RBP_COUNT: {"peaks": experiment.rbp_peaks or []}, JUNCTIONS: {}}
     splits = {"splits": experiment.splits.model_dump()}
     evidence = splits | {"junctions_as_input": junctions.as_input if junctions else False}
-    device = {"device": experiment.device}
+    device, half = {"device": experiment.device}, {"half": experiment.base_precision == "half"}
     evaluated = splits | {"split": experiment.report_on}
     held_back = {"held_back": sorted(set(junctions.held_back)) if junctions else []}
     site_files = genome | annotations | junction_files
@@ -57,7 +61,7 @@ def make_plan(experiment: Experiment) -> Plan:
     alignment = paralogs.model_dump(exclude={"path", "find"}) if paralogs.find else None
     models = _Models(experiment)
     min_reads = {"min_reads": junctions.min_reads if junctions else 1}
-    return Plan(
+    plan = Plan(
         sites=Step(held_back | min_reads, site_files),
         novel=[Step(held_back, site_files)] if held_back["held_back"] else [],
         tissues=_tissues(experiment, min_reads, site_files),
@@ -70,6 +74,7 @@ def make_plan(experiment: Experiment) -> Plan:
             for name in sorted(channel_files.keys() & experiment.channels())
         ],
         check=Step(evidence | {"paths": {role: paths[0] for role, paths in (genome | annotations).items()}}, weights),
+        estimate=Step(device | half | {"models": models.work(), "split": experiment.report_on}),
         genes=Step(
             evaluated | {"drawn": experiment.genes, "alignment": alignment},
             annotations | ({"paralogs": [paralogs.path]} if paralogs.path else {}),
@@ -82,7 +87,7 @@ def make_plan(experiment: Experiment) -> Plan:
             )
             for name, tool in sorted(experiment.tools.items())
         ],
-        base=Step(device | {"half": experiment.base_precision == "half"}, weights),
+        base=Step(device | half, weights),
         context=Step({}, {"canonical": annotations["canonical"]}),
         train=[Step(settings | evidence | device) for settings in models.trained],
         score=Step(evaluated | device),
@@ -97,7 +102,32 @@ def make_plan(experiment: Experiment) -> Plan:
                 "split": experiment.report_on,
             }
         ),
+        checksums=[],
+        provenance=Step(_in_full(experiment)),
     )
+    readers = (plan.sites, *plan.tissues, plan.sequence, *plan.channels, plan.genes, *plan.tools, plan.base)
+    return replace(plan, checksums=_by_role(readers))
+
+
+def _by_role(steps: Iterable[Step]) -> list[Step]:
+    """Each of the steps' files once. Those of a channel or a tool have its name in their role."""
+    files = {
+        f"{role}.{step.settings['name']}" if "name" in step.settings else role: {role: paths}
+        for step in steps
+        for role, paths in step.files.items()
+    }
+    return [Step({"role": role}, own) for role, own in files.items()]
+
+
+def _in_full(experiment: Experiment) -> dict[str, Any]:
+    """Every setting, with the defaults filled in and those of training worked out for each model."""
+    models: dict[str, dict[str, Any]] = {}
+    for name, preset in experiment.chosen_presets().items():
+        trainings = experiment.trainings(name)
+        models[name] = {"preset": preset.model_dump(), "training": trainings[0].model_dump(exclude={"seed"})}
+        models[name] |= {"seeds": [training.seed for training in trainings]}
+    others = experiment.model_dump(exclude={"models", "presets", "training", "seeds", "per_model"})
+    return {"settings": others, "models": models}
 
 
 def _tissues(experiment: Experiment, min_reads: dict[str, int], site_files: dict[str, list[str]]) -> list[Step]:
@@ -134,6 +164,10 @@ class _Models:
             for channel in ablated if model in experiment.ablated(ablation.retrain) else ():
                 others = [name for name in channels if name != channel]
                 self._train(first | {"name": str(Ablation(model, RETRAINED, channel)), "channels": others})
+
+    def work(self) -> list[dict[str, Any]]:
+        zeroed = {settings["name"]: len(settings["channels"]) for settings in self.zeroed}
+        return [{"training": each["training"], "zeroed": zeroed.get(each["name"], 0)} for each in self.trained]
 
     def _train(self, settings: dict[str, Any], scorer: str | None = None) -> None:
         self.trained.append(settings)

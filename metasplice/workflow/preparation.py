@@ -139,6 +139,9 @@ def check(
     findings = check_inputs(store, table, splits, is_input(table, junctions_as_input), paths)
     model = BaseModel.load(inputs["weights"][0], pick_device("cpu"))
     findings.facts["Base model"] = {"Bases of context": model.context, "Fingerprint": model.fingerprint[:16]}
+    written = (file for folder in (*inputs["layers"], *inputs["sites"]) for file in folder.iterdir())
+    stored_bytes = sum(file.stat().st_size for file in written if file.suffix in (".npy", ".parquet"))
+    findings.sizes.update(bytes=stored_bytes, base_context=model.context, base_networks=model.network_count)
     (out / FINDINGS).write_text(json.dumps(findings._asdict() | {"splits": splits}, indent=1))
 
 

@@ -83,7 +83,10 @@ def test_overlaps_gives_the_motif_share_of_each_strand():
         ("sites missing.gtf --out s.tsv", "missing.gtf"),
         ("tiers --canonical a.gtf --out t.tsv", "also give --curated"),
         (f"{TIERS} --weighting best", "choose from uniform"),
-        ("tiers --canonical a.gtf --curated b.gtf --junctions old.tsv --out old.tsv", "both an input and an output"),
+        ("tiers --canonical a.gtf --curated b.gtf --junctions old.tsv --out old.tsv", "one of the inputs"),
+        ("sites a.gtf --out old.tsv/s.tsv", "not a writable folder"),
+        (f"{TIERS} --bed old.tsv/t.bed", "not a writable folder"),
+        (f"{TIERS} --bigwig old.tsv/t", "not a writable folder"),
     ],
 )
 def test_a_bad_request_writes_nothing(command, message):

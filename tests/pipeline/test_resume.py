@@ -13,6 +13,7 @@ import yaml
 NOTE = 'it\'s "$(touch expanded)" `touch expanded` $HOME \\n é'
 OUTDIR = "my 'results' $(touch expanded)"
 PLANNING = {"PLAN": 1, "SAMPLES": 1}
+EDITED = PLANNING | {"PROVENANCE": 1, "ESTIMATE": 1}
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +78,8 @@ def first_run(run, killed):
 
 def test_a_run_that_was_killed_goes_on_where_it_stopped(killed, first_run):
     assert killed.status == -signal.SIGKILL
-    done = {"SITES": 1, "SEQUENCE": 1, "CHANNEL": 2, "CHECK": 1, "GENES": 1, "BASE": 1}
+    done = {"SITES": 1, "SEQUENCE": 1, "CHANNEL": 2, "CHECK": 1, "GENES": 1, "CHECKSUMS": 7, "PROVENANCE": 1, "BASE": 1}
+    done["ESTIMATE"] = 1
     assert Counter(done) <= killed.with_status("COMPLETED")
     assert Counter(done) <= first_run.with_status("CACHED")
     # The kill races with the end of CONTEXT.
@@ -107,11 +109,11 @@ def test_an_edit_reruns_only_the_tasks_that_it_touches(run, launch, experiment):
         return run().executed()
 
     presets = settings["presets"] | {"reweighted": settings["presets"]["mine"] | {"weighting": "junction"}}
-    assert rerun(presets=presets, models=["mine", "reweighted"]) == PLANNING | {"TRAIN": 1, "SCORE": 1, "REPORT": 1}
+    assert rerun(presets=presets, models=["mine", "reweighted"]) == EDITED | {"TRAIN": 1, "SCORE": 1, "REPORT": 1}
     assert "\nreweighted\t" in metrics.read_text()
 
     assert rerun() == PLANNING
     assert metrics.read_text() == first_metrics
 
     tracks = settings["tracks"] | {"atac": "tracks/atac_*.bw"}
-    assert rerun(tracks=tracks) == PLANNING | {"CHANNEL": 1, "CHECK": 1, "REPORT": 1}
+    assert rerun(tracks=tracks) == EDITED | {"CHECKSUMS": 1, "CHANNEL": 1, "CHECK": 1, "REPORT": 1}

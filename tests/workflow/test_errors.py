@@ -94,5 +94,7 @@ def test_annotations_are_named_for_their_projects(edited):
 
 def test_check_gives_the_facts_of_good_inputs_and_the_error_of_bad_ones(edited, metasplice, capsys):
     assert metasplice("check", edited()) is None
-    assert "Test loci\n  Contigs: chr1, chr3\n" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "Test loci\n  Contigs: chr1, chr3\n" in printed
+    assert re.search(r"Estimate.*\n  Disk: about [\d.]+ MB\n  Time: ", printed)
     assert "no locus falls in the test split" in metasplice("check", edited(splits={"test": [9]}))
