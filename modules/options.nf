@@ -10,7 +10,7 @@ def usage() {
       nextflow run main.nf -profile test
 
       --experiment FILE  The experiment file, as for `metasplice run`.
-      --outdir DIR       Where report.html, metrics.tsv, models/, sites/ and genes/ go. Default: results.
+      --outdir DIR       Where report.html, metrics.tsv, provenance.json, models/, sites/ and genes/ go. Default: results.
       -resume            Reuse the tasks whose settings and files have not changed.
       -stub              Check the experiment file and the platform, with stages that only make empty results.
       -profile test      Small tasks, on a tiny simulated experiment unless --experiment names another.
@@ -39,7 +39,7 @@ def markOf(outdir) {
 
 // Publishing replaces whole folders, so it must only meet results that this pipeline wrote.
 def checkOutdir(outdir, simulated) {
-    def taken = ['report.html', 'metrics.tsv', 'models', 'sites', 'genes'].collect { name -> outdir.resolve(name) }.find { path -> path.exists() }
+    def taken = ['report.html', 'metrics.tsv', 'provenance.json', 'models', 'sites', 'genes'].collect { name -> outdir.resolve(name) }.find { path -> path.exists() }
     if (taken && !markOf(outdir).exists()) {
         error("${taken.toUriString()} was not written by this pipeline. So that it is not overwritten, give another --outdir")
     }
@@ -53,6 +53,6 @@ def claim(outdir, simulated) {
     def mark = markOf(outdir)
     mark.text = "The MetaSplice pipeline may replace the ${simulated || workflow.stubRun ? 'simulated ' : ''}results in this folder.\n"
     // Should this run fail, an earlier one's results must not pass for its own.
-    def results = ['report.html', 'metrics.tsv'].collect { name -> outdir.resolve(name) }
+    def results = ['report.html', 'metrics.tsv', 'provenance.json'].collect { name -> outdir.resolve(name) }
     results.each { path -> path.delete() }
 }

@@ -1,5 +1,6 @@
 """The command that scores genes, regions and sequences."""
 
+from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -42,6 +43,15 @@ def register(app: typer.Typer) -> None:
     pipeline.commands.command()(shards.shard)
 
 
+def inputs_of(experiment: Path | None, *others: Path | None) -> Iterator[Path | None]:
+    """What no output may replace."""
+    yield from (experiment, *others)
+    if experiment:
+        from metasplice.workflow.sources import experiment_files
+
+        yield from experiment_files(experiment)
+
+
 def predict(
     out: Annotated[
         Path | None, typer.Option(help="What to write: .tsv, .csv (either with .gz), .parquet, .bed or .bw.")
@@ -63,6 +73,10 @@ def predict(
     min_score: Annotated[float, typer.Option(min=0, max=1, help="Write bases where either score reaches this.")] = 0.1,
     plot: Annotated[Path | None, typer.Option(help="Draw the one gene or region: .png, .svg or .pdf.")] = None,
     zero_missing_channels: ZeroOption = False,
+    half: Annotated[
+        bool | None,
+        typer.Option(help="Run the base model in 16 bits: faster, less exact. By default, as --experiment."),
+    ] = None,
     device: DeviceOption = None,
 ) -> None:
     """Score each base of genes, regions or sequences as a donor and as an acceptor."""
@@ -71,12 +85,13 @@ def predict(
     if not out and not plot:
         raise ValueError("give --out, --plot or both")
     from metasplice.labeler.writers import check_ending
-    from metasplice.prediction.writers import ENDINGS, PICTURE_ENDINGS
+    from metasplice.prediction.writers import ENDINGS, PICTURE_ENDINGS, files_named
 
     for path, endings in ((out, ENDINGS), (plot, PICTURE_ENDINGS)):
         if path:
             check_ending(path, endings)
-            check_destination(path, [genome, regions, fasta, experiment, expression, *(annotation or [])])
+            for file in files_named(path):
+                check_destination(file, inputs_of(experiment, genome, regions, fasta, expression, *(annotation or [])))
     from metasplice.workflow.predictors import load_predictor
 
     predictor = load_predictor(
@@ -88,6 +103,7 @@ def predict(
         annotations=annotation or (),
         device=device,
         zero_missing_channels=zero_missing_channels,
+        half=half,
     )
     predictor.choose_tissues(tissue or (), expression)
     loci = predictor.loci(gene or (), region or (), regions, strand and strand.value)

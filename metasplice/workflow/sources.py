@@ -1,9 +1,10 @@
 """The files behind a predictor: from an experiment, from options, or as the pipeline stages them."""
 
-import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from metasplice.features.junction_channel import JUNCTIONS
 from metasplice.inputs.genome import Genome
 from metasplice.labeler import ROLES, SiteTable
 from metasplice.progress import log
+from metasplice.storage import file_digest
 from metasplice.workflow.experiment import read_experiment
 from metasplice.workflow.files import find_files
 from metasplice.workflow.plan import Step, make_plan
@@ -52,7 +54,7 @@ class Sources:
         """The genome is too large to compare each time, so a predictor checks the table's motifs in it instead."""
         try:
             recipe = json.loads((folder / ".task.json").read_bytes())["recipe"]
-        except (OSError, ValueError):
+        except (OSError, ValueError, KeyError):
             return False
         roles = set(ROLES)  # tiers depend on nothing else
         if JUNCTIONS in self.sites:
@@ -61,7 +63,7 @@ class Sources:
             then, now = recipe["settings"], self.site_settings
             if any((then.get(name) or None) != (now.get(name) or None) for name in then | now):
                 return False
-        return all(recipe["inputs"].get(role, []) == list(map(_digest, self.sites.get(role, []))) for role in roles)
+        return all(recipe["inputs"].get(role, []) == [*map(file_digest, self.sites.get(role, []))] for role in roles)
 
 
 def experiment_sources(path: Path, channels: list[str], genome: Path | None, placed: bool = True) -> Sources:
@@ -92,6 +94,8 @@ def experiment_sources(path: Path, channels: list[str], genome: Path | None, pla
     )
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def experiment_files(path: Path) -> Iterator[Path]:
+    """Those of the files that an experiment names which are there."""
+    for step in make_plan(read_experiment(path)).checksums:
+        with suppress(OSError, ValueError):
+            yield from chain(*find_files(step, path.parent).values())
