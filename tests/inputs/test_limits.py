@@ -98,6 +98,10 @@ def outcomes(tmp_path_factory):
         elif name == "allele":
             path.write_text(">1\nAAAA\n")
         jobs.append([name, call, str(path)])
+    columns = "\t".join(["Name", "Description", *map(str, range(17_382))])
+    rows = gzip.compress(("chr1:11-20:+\tG" + "\t10000" * 17_382 + "\n").encode() * 100)
+    (folder / "wide.gct").write_bytes(gzip.compress(f"#1.2\n10000\t17382\n{columns}\n".encode()) + rows * 100)
+    jobs.append(["matrix", "junctions.read_junctions(path).table['reads'].item()", str(folder / "wide.gct")])
     one_thread = {f"{library}_THREADS": "1" for library in ("POLARS_MAX", "OMP_NUM", "OPENBLAS_NUM", "RAYON_NUM")}
     command = [sys.executable, "-c", CAPPED, str(SPARE_BYTES)]
     done = subprocess.run(command, input=json.dumps(jobs), env=os.environ | one_thread, capture_output=True, text=True)
@@ -109,6 +113,10 @@ def outcomes(tmp_path_factory):
 def test_input_past_a_limit_is_refused_by_name_in_little_memory(outcomes, name):
     assert (LONG_LINES | OTHERS)[name][2] in outcomes[name]
     assert name in outcomes[name] or name == "allele"
+
+
+def test_a_matrix_that_is_larger_than_the_memory_is_streamed(outcomes):
+    assert outcomes["matrix"] == str(17_382 * 10_000)
 
 
 def test_the_page_states_the_limits_that_are_enforced():
