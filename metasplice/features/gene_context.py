@@ -47,7 +47,7 @@ class Landmarks(NamedTuple):
 
 def sequence_key(codes: NDArray[np.uint8]) -> str:
     """Names a gene by its bases and flanks, which with the base weights fix its landmarks."""
-    return hashlib.sha256(np.ascontiguousarray(codes)).hexdigest()
+    return hashlib.sha256(codes.tobytes()).hexdigest()
 
 
 def landmark_table(genes: Iterable[tuple[str, Landmarks]]) -> pl.DataFrame:

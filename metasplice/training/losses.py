@@ -20,7 +20,7 @@ class Targets(NamedTuple):
     soft: Tensor | None = None
 
     def to(self, device: torch.device) -> "Targets":
-        return self._make(None if tensor is None else tensor.to(device, non_blocking=True) for tensor in self)
+        return Targets._make(None if tensor is None else tensor.to(device, non_blocking=True) for tensor in self)
 
 
 def log_probabilities(logits: Tensor) -> Tensor:
