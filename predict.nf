@@ -5,7 +5,7 @@
 include { PLANNING } from './modules/planning'
 include { checkPlatform } from './modules/platform'
 include { JOIN_LOCI; JOIN_VARIANTS; SCORE_LOCI; SCORE_VARIANTS; SITE_TABLE; SPLIT_LOCI; SPLIT_VARIANTS; jobOf } from './modules/prediction'
-include { checkedOptions; optionFiles; usage } from './modules/prediction_options'
+include { checkResults; checkedOptions; optionFiles; recorded; usage; wantsSites } from './modules/prediction_options'
 
 def only(files, roles) {
     files.findAll { role, paths -> role in roles && paths }
@@ -100,6 +100,8 @@ workflow {
         def options = checkedOptions(params)
         checkPlatform()
         def given = optionFiles(options)
+        def outdir = file(options.outdir, glob: false)
+        checkResults(outdir, options)
         def setup = options.experiment
             ? PLANNING(options.experiment).map { steps -> setupOf(options, given, steps) }
             : channel.value(setupOf(options, given, null))
@@ -107,12 +109,11 @@ workflow {
             SITE_TABLE(setup.map { own -> jobOf(own.table[0], own.table[1], []) })
             setup = setup.combine(SITE_TABLE.out).map { own, table -> own + [files: own.files + [sites: [table]]] }
         }
-        def outdir = file(options.outdir, glob: false)
-        if (!options.vcf || options.genes || options.regions || options.format) {
-            SITES(options, given, setup).flatten().view { path -> "Sites: ${outdir.resolve(path.name).toUriString()}" }
+        if (wantsSites(options)) {
+            SITES(options, given, setup).flatten().view { path -> "Sites: ${recorded(outdir, path)}" }
         }
         if (options.vcf) {
-            VARIANTS(options, given, setup).view { path -> "Variants: ${outdir.resolve(path.name).toUriString()}" }
+            VARIANTS(options, given, setup).view { path -> "Variants: ${recorded(outdir, path)}" }
         }
     }
 }

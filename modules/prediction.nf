@@ -32,6 +32,8 @@ process SITE_TABLE {
 
 process SPLIT_LOCI {
     label 'tables'
+    // Its warnings name the channels that will be zero.
+    debug true
 
     input:
     tuple val(job), path(genome, stageAs: 'genome/*'), path(others, stageAs: 'inputs/?/*')
@@ -41,7 +43,7 @@ process SPLIT_LOCI {
     path 'shards/lengths.json', emit: lengths
 
     script:
-    shardCommand('split_loci', job, 'shards', task.cpus)
+    shardCommand('split_loci', job, 'shards', task.cpus) + ' 2>&1'
 
     stub:
     'mkdir shards && touch shards/lengths.json shards/shard-000000.json shards/shard-000001.json'

@@ -1,7 +1,7 @@
 // The command line of predict.nf, from text to checked values and to files that are known to exist.
 
 include { platformOptions; platformUsage } from './platform'
-include { indexesOf; stageable; stamp } from './staging'
+include { followed; indexesOf; stageable; stamp } from './staging'
 
 def usage() {
     '''\
@@ -77,6 +77,38 @@ def checkedOptions(given) {
         error('give --annotation: each allele is scored in the genes that hold it')
     }
     options
+}
+
+def wantsSites(options) {
+    !options.vcf || options.genes || options.regions || options.format
+}
+
+// Names a result by its size too, so that a file which has taken its place since is not mistaken for it.
+def receiptOf(outdir, result) {
+    outdir.resolve('.metasplice-predictions').resolve(result.name + '.' + result.size())
+}
+
+// Leaves a receipt for a task's result, and gives the place where it is published.
+def recorded(outdir, result) {
+    def receipt = receiptOf(outdir, result)
+    receipt.parent.mkdirs()
+    receipt.text = 'predict.nf wrote the file of this name and size, and may replace it.\n'
+    outdir.resolve(result.name).toUriString()
+}
+
+// Publishing replaces whatever has a result's name.
+def checkResults(outdir, options) {
+    def sites = options.format == 'bw' ? 'predictions[.].+[.](plus|minus)[.]bw' : 'predictions[.]' + (options.format ?: 'tsv')
+    def names = outdir.isDirectory() ? followed(outdir).listFiles().collect { child -> child.name } : []
+    def taken = names.findAll { name -> (options.vcf && name == 'variants.vcf.gz') || (wantsSites(options) && name ==~ sites) }
+    def replaced = taken.collect { name -> outdir.resolve(name) }
+    def foreign = replaced.find { path -> !path.exists() || !receiptOf(outdir, path).exists() }
+    if (foreign != null) {
+        error("${foreign.toUriString()} is not as this pipeline left it. So that it is not overwritten, move it or give another --outdir")
+    }
+    if (workflow.stubRun && replaced.any { path -> path.size() > 0 }) {
+        error("${outdir.toUriString()} holds results that a stub run would replace: give another --outdir")
+    }
 }
 
 // The files that the options name, by role, with the channels that the model takes.

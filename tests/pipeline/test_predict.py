@@ -51,6 +51,8 @@ def test_a_trained_model_in_shards_equals_the_commands(
     for folder in (*run.folders("SCORE_LOCI"), *run.folders("SCORE_VARIANTS")):
         command = (folder / ".command.sh").read_text()
         assert str(tiny_folder) not in command and str(tiny_run) not in command
+    # It knows the results for its own, and so goes on to the next check.
+    assert "results that a stub run would replace" in predict("-stub", *shared, *options).output
 
 
 def test_the_base_model_takes_names_and_paths_as_text(predict, metasplice, tiny_folder, tmp_path):
@@ -66,7 +68,7 @@ def test_the_base_model_takes_names_and_paths_as_text(predict, metasplice, tiny_
     one = "--base-model", folder / "base_model", *files, "--gene", names, "--out", tmp_path / "one" / "predictions.bw"
     assert metasplice("predict", *one) is None
     ours, expected = (
-        {path.name: path.read_bytes() for path in (tmp_path / each).iterdir()} for each in ("results", "one")
+        {path.name: path.read_bytes() for path in (tmp_path / each).glob("[!.]*")} for each in ("results", "one")
     )
     assert ours == expected and len(ours) == 4
     assert not list(tmp_path.rglob("ran"))
@@ -77,7 +79,22 @@ def test_a_stub_run_reaches_every_process(predict, tiny_folder, tiny_run, tmp_pa
     shared = "--model", tiny_run / "models" / "m2c", "--experiment", tiny_folder / "experiment.yaml"
     run = predict("-stub", *shared, "--vcf", "in.vcf", "--format", "parquet", parser="v1")
     assert run.executed()["SCORE_LOCI"] == 2
-    assert {path.name for path in (tmp_path / "results").iterdir()} == {"predictions.parquet", "variants.vcf.gz"}
+    assert {path.name for path in (tmp_path / "results").glob("[!.]*")} == {"predictions.parquet", "variants.vcf.gz"}
+
+
+def test_only_the_pipelines_own_results_are_replaced(predict, tiny_folder, tmp_path):
+    (tmp_path / "in.vcf").touch()
+    files = "--genome", tiny_folder / "genome.fa", "--annotation", tiny_folder / "canonical.gtf.gz"
+    options = "--base_model", tiny_folder / "base_model", *files, "--vcf", "in.vcf", "--format", "bw"
+    assert predict("-stub", *options).executed()
+    for name in ("predictions.donor.plus.bw", "variants.vcf.gz"):  # one that it never wrote, and one that it did
+        mine = tmp_path / "results" / name
+        assert mine.exists() == (name == "variants.vcf.gz")
+        mine.write_text("mine")
+        run = predict(*options)
+        assert run.status != 0 and f"{name} is not as this pipeline left it" in run.output and not run.tasks
+        assert mine.read_text() == "mine"
+        mine.unlink()
 
 
 @pytest.mark.parametrize(
