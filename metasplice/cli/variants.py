@@ -13,6 +13,7 @@ from metasplice.cli.predict import (
     GenomeOption,
     ModelOption,
     ZeroOption,
+    inputs_of,
 )
 from metasplice.inputs.vcf import STANDARD, is_stream
 from metasplice.storage import check_destination
@@ -46,17 +47,20 @@ def variants(
     ] = 0,
     normalise: Annotated[bool, typer.Option(help="Trim and left-align alleles before scoring them.")] = True,
     zero_missing_channels: ZeroOption = False,
+    half: Annotated[bool, typer.Option("--half", help="Run the base model in 16 bits: faster, less exact.")] = False,
     device: DeviceOption = None,
 ) -> None:
     """Add SpliceAI's delta scores to a VCF, from the base model alone or with a trained model."""
     if not annotation and not experiment:
         raise ValueError("give --annotation: each allele is scored in the genes that hold it")
+    if not genome and not experiment:
+        raise ValueError("give --genome: the FASTA file of the build that the VCF is on")
     if vcf != STANDARD and not vcf.exists():
         raise FileNotFoundError(f"there is no VCF file {vcf}")
     if out.suffix.lower() == ".bcf":
         raise ValueError(f"{out} would hold VCF text: end the name in .vcf or .vcf.gz, or pipe into `bcftools view`")
     if not is_stream(out):
-        check_destination(out, [vcf, annotation, genome, experiment, expression])
+        check_destination(out, inputs_of(experiment, vcf, annotation, genome, expression, base_model))
     from metasplice.prediction.variant_files import annotate_vcf
     from metasplice.prediction.variants import VariantScorer
     from metasplice.workflow.predictors import load_predictor
@@ -68,9 +72,10 @@ def variants(
         genome=genome,
         device=device,
         zero_missing_channels=zero_missing_channels,
+        half=half or None,
     )
     predictor.choose_tissues(tissue or (), expression)
-    counts = annotate_vcf(VariantScorer(predictor, annotation, distance, bool(mask), normalise), vcf, out)
+    counts = annotate_vcf(VariantScorer(predictor, annotation, distance, bool(mask), normalise, half), vcf, out)
     typer.echo(
         "Alleles: " + (", ".join(f"{count:,} {kind}" for kind, count in counts.most_common()) or "none"), err=True
     )

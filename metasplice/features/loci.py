@@ -37,6 +37,15 @@ class Locus(NamedTuple):
         """0-based genomic positions of indices into the locus's arrays."""
         return self.start0 + offsets if self.strand == "+" else self.end0 - 1 - offsets
 
+    def holds(self, part: "Locus") -> bool:
+        same_strand = (self.chrom, self.strand) == (part.chrom, part.strand)
+        return same_strand and self.start0 <= part.start0 and part.end0 <= self.end0
+
+    def rows(self, part: "Locus") -> slice:
+        """Where a part that it holds lies in the locus's arrays."""
+        first = part.start0 - self.start0 if self.strand == "+" else self.end0 - part.end0
+        return slice(first, first + part.length)
+
 
 def merge(spans: Iterable[Locus]) -> list[Locus]:
     """Join spans that overlap on one strand. The result is sorted."""

@@ -35,7 +35,6 @@ class Skip(StrEnum):
     wrong_ref = "wrong_ref"
     too_long = "too_long"
     no_gene = "no_gene"
-    no_channel = "no_channel"
 
 
 class Change(NamedTuple):

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metasplice.features.channels import Channel, PeakChannel, TrackChannel
+from metasplice.features.gene_context import GeneContext
 from metasplice.features.junction_channel import JunctionChannel
 from metasplice.features.layers import Runs
 from metasplice.features.loci import Locus
@@ -28,23 +29,38 @@ _OR_ZERO = "or accept poorer scores with --zero-missing-channels"
 #: Tracks hold files open, so only the last few contigs' channels are kept.
 _CONTIGS_KEPT = 4
 
+#: The base model's probabilities [L, 3] over some spans, from the genome's own bases and flanks.
+Scored = Mapping[Locus, NDArray[np.float32]]
+
 
 class Source(NamedTuple):
-    """Which of some contigs of the genome a channel has anything on, and a channel that serves one of those."""
+    """Which of some contigs of the genome a channel has anything on, and a channel that serves one of those.
+
+    `prepare` does beforehand whatever some spans need of the base model.
+    """
 
     covered: Callable[[list[str]], list[str]]
     channel: Callable[[str], Channel]
+    prepare: Callable[[Iterable[Locus], Scored], None] = lambda spans, scored: None
 
 
 class ModelChannels:
-    """`columns` are a checkpoint's. With `zero_missing`, a channel may lack a source, or have nothing on a contig."""
+    """`columns` are a checkpoint's. On a contig where a channel has nothing it is zero, as in training, with a warning.
+
+    Only with `zero_missing` may a channel lack a source, or have nothing on any of the genome's `contigs`.
+    """
 
     def __init__(
-        self, columns: Mapping[str, list[str]], sources: Mapping[str, Source], zero_missing: bool = False
+        self,
+        columns: Mapping[str, list[str]],
+        sources: Mapping[str, Source],
+        zero_missing: bool = False,
+        contigs: Iterable[str] = (),
     ) -> None:
         self.columns, self._zero_missing = columns, zero_missing
-        self._sources = sources
+        self._sources, self._contigs = sources, list(contigs)
         self._present: dict[str, set[str]] = {}  # the channels that each contig has
+        self._announced: set[str] = set()
         self._channel = {name: lru_cache(_CONTIGS_KEPT)(source.channel) for name, source in sources.items()}
         if (missing := [name for name in columns if name not in sources]) and not zero_missing:
             raise ValueError(
@@ -62,35 +78,45 @@ class ModelChannels:
             self._present |= {chrom: {name for name in covered if chrom in covered[name]} for chrom in new}
 
     def lacking(self, chrom: str) -> list[str]:
-        """The channels for want of which the contig cannot be scored."""
-        return [] if self._zero_missing else [name for name in self.columns if not self._has(name, chrom)]
+        """The channels that have nothing on a contig."""
+        return [name for name in self.columns if not self._has(name, chrom)]
 
-    def require(self, contigs: list[str]) -> None:
-        self._look_at(contigs)
-        gaps: dict[str, list[str]] = {}
-        for chrom in contigs:
-            for name in self.lacking(chrom):
-                gaps.setdefault(name, []).append(chrom)
-        if gaps:
-            where = "; ".join(f"{name} has nothing on {some_of(empty)}" for name, empty in gaps.items())
-            raise ValueError(
-                f"the model needs channels that are empty here ({where}): check the genome and its contig names, "
-                f"leave those contigs out, {_OR_ZERO}"
-            )
+    def _announce(self, contigs: list[str]) -> None:
+        """Say once of each contig which channels it lacks, and refuse a channel that the whole genome lacks."""
+        self._look_at(new := [chrom for chrom in contigs if chrom not in self._announced])
+        gaps = {name: empty for name in self.columns if (empty := [each for each in new if not self._has(name, each)])}
+        if not self._zero_missing:
+            unfit = [name for name in gaps if not any(self._has(name, each) for each in self._contigs)]
+            if unfit:
+                raise ValueError(
+                    f"the model needs the channels {', '.join(unfit)}, which have nothing on any contig of the genome "
+                    f"({some_of(self._contigs, 3)}): check the genome and its contig names, {_OR_ZERO}"
+                )
+        for name, empty in gaps.items():
+            log.warning("The channel %s is zero on %s, so the model sees nothing of it there", name, some_of(empty))
+        self._announced.update(new)
 
     def check(self, spans: Sequence[Locus]) -> None:
-        """Before long work: refuse contigs that a channel lacks, and name any channel with nothing in the spans."""
-        contigs = list(dict.fromkeys(span.chrom for span in spans))
-        self.require(contigs)
+        """Before long work: name any channel with nothing on one of the spans' contigs, or nothing in the spans."""
+        self._announce(list(dict.fromkeys(span.chrom for span in spans)))
         for name in self.columns:
-            if spans and not any(self.runs(name, span).values.any() for span in spans):
+            covered = [span for span in spans if self._has(name, span.chrom)]
+            if covered and not any(self._touches(name, span) for span in covered):
                 log.warning("The channel %s is zero in all of these regions, so the model sees nothing of it", name)
-            elif empty := [chrom for chrom in contigs if not self._has(name, chrom)]:
-                log.warning("The channel %s is zero on %s, so the model sees nothing of it there", name, some_of(empty))
+
+    def _touches(self, name: str, span: Locus) -> bool:
+        channel = self._channel[name](span.chrom)
+        # The values of a gene's context may cost a pass of the base model, and are never all zero.
+        return bool(channel.genes(span) if isinstance(channel, GeneContext) else self.runs(name, span).values.any())
+
+    def prepare(self, spans: Sequence[Locus], scored: Scored) -> None:
+        """Call this before a model takes the cores, as the base model would then be left with one for these spans."""
+        for source in self._sources.values():
+            source.prepare(spans, scored)
 
     def dense(self, span: Locus) -> NDArray[np.float16]:
         """[L, the model's columns], in the direction of transcription."""
-        self.require([span.chrom])
+        self._announce([span.chrom])
         return side_by_side([self.runs(name, span).dense() for name in self.columns], (span.length,))
 
     def unplaced(self, length: int) -> NDArray[np.float16]:

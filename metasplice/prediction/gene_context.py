@@ -1,38 +1,69 @@
 """The gene context for any stretch of a genome, from the landmarks that a model carries or else from the base model."""
 
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from metasplice.features.gene_context import LANDMARKS, GeneContext, Landmarks, landmark_table, sequence_key
 from metasplice.features.loci import Locus
 from metasplice.features.store import BASE_FLANK, pack_base_scores, unpack_base_scores
+from metasplice.inputs.contigs import contig_key
 from metasplice.inputs.genome import Genome
 from metasplice.networks.base import BaseModel
-from metasplice.prediction.channels import Source
+from metasplice.prediction.channels import Scored, Source
 from metasplice.prediction.known import Known
 from metasplice.storage import undamaged
 
 
 def gene_context_source(known: Known, genome: Genome, base: BaseModel, model: Path) -> Source:
-    """A gene is looked up by its bases, so one that differs from the training run's is scored afresh."""
+    """A gene is looked up by its bases, so one that differs from the training run's is scored afresh, but only once."""
+    found: dict[Locus, Landmarks] = {}
 
     @cache
     def carried() -> pl.DataFrame:
         with undamaged(model / LANDMARKS, "copy the model again") as file:
             return pl.read_parquet(file, glob=False) if file.exists() else landmark_table([])
 
+    def find(genes: Iterable[Locus], scored: Scored) -> None:
+        unscored = []
+        for gene in sorted({gene for gene in genes if gene not in found}):
+            same = carried().filter(key=sequence_key(genome.fetch(*gene.widened(BASE_FLANK))))
+            if same.height:
+                found[gene] = Landmarks(*(np.array(each, np.int64) for each in same.select(Landmarks._fields).row(0)))
+            elif span := next((span for span in scored if span.holds(gene)), None):
+                found[gene] = _landmarks_of(scored[span][span.rows(gene)])
+            else:
+                unscored.append(gene)
+        if unscored:
+            sequences = (genome.fetch(*gene.widened(base.context // 2)) for gene in unscored)
+            found.update(zip(unscored, map(_landmarks_of, base.score(sequences)), strict=True))
+
     def landmarks(gene: Locus) -> Landmarks:
-        same = carried().filter(key=sequence_key(genome.fetch(*gene.widened(BASE_FLANK))))
-        if same.height:
-            return Landmarks(*(np.array(offsets, np.int64) for offsets in same.select(Landmarks._fields).row(0)))
-        (probabilities,) = base.score([genome.fetch(*gene.widened(base.context // 2))])
-        return Landmarks.of(unpack_base_scores(pack_base_scores(probabilities)))
+        find([gene], {})
+        return found[gene]
 
     @cache
-    def channel() -> GeneContext:
+    def context() -> GeneContext:
         return GeneContext(known.genes.filter(role="canonical"), landmarks)
 
-    return Source(lambda contigs: list(filter(known.covers, contigs)), lambda _: channel())
+    @cache
+    def keys() -> set[str]:
+        return set(known.genes.filter(role="canonical")["chrom"].unique())
+
+    def channel(chrom: str) -> GeneContext:
+        known.check(genome, chrom)  # the predictor checks only the annotations that it was given, which may be others
+        return context()
+
+    return Source(
+        lambda contigs: [chrom for chrom in contigs if contig_key(chrom) in keys()],
+        channel,
+        lambda spans, scored: find((gene for span in spans for gene in channel(span.chrom).genes(span)), scored),
+    )
+
+
+def _landmarks_of(probabilities: NDArray[np.float32]) -> Landmarks:
+    return Landmarks.of(unpack_base_scores(pack_base_scores(probabilities)))

@@ -59,6 +59,8 @@ class Predictor:
         self.channels = channels or ModelChannels(checkpoint.channels if checkpoint else {}, {})
         self.logits: Logits | None = partial(score_logits, checkpoint.model) if checkpoint else None
         self.prefixes = [""]
+        #: The junctions behind the channel, even once `known` has been replaced by other annotations.
+        self.junctions: Callable[[], pl.DataFrame | None] = lambda: known.junctions if known else None
 
     def choose_tissues(self, names: str | Sequence[str] = (), expression: str | Path | None = None) -> list[str]:
         """From now on, score these tissues, or these samples of an `expression` table, or with no names all of its.
@@ -209,8 +211,11 @@ class Predictor:
             advance(len(probabilities) - 2 * reach)
         scores = [{self.all_prefixes[-1]: each[reach : len(each) - reach, :2]} for each in base_scores]
         if self.logits:
+            spans = [span and span.widened(reach) for span in spans]
+            placed = {span: probabilities for span, probabilities in zip(spans, base_scores, strict=True) if span}
+            self.channels.prepare(list(placed), placed)
             features = (
-                self.features(span and span.widened(reach), codes[context:-context], probabilities)
+                self.features(span, codes[context:-context], probabilities)
                 for span, codes, probabilities in zip(spans, sequences, base_scores, strict=True)
             )
             for own, logits in zip(scores, self.logits(features), strict=True):

@@ -57,12 +57,12 @@ def gene_locus(name: str, genes: pl.DataFrame, genome: Genome) -> Locus:
     placed = _on_genome(found.filter(pl.any_horizontal(spellings == name)), genome)
     everywhere = _on_genome(found, genome)
     # Another annotation may give the same gene a wider span under another version of its id.
-    loci = [locus for locus in merge(everywhere) if not placed or any(_holds(locus, each) for each in placed)]
+    loci = [locus for locus in merge(everywhere) if not placed or any(locus.holds(each) for each in placed)]
     if not loci:
         raise ValueError(f"the gene {name} is on contig {found['chrom'][0]}, which {genome.path} lacks")
     if len(loci) > 1:
         choices = (
-            f"{as_region(locus)} ({some_of({gene for span, gene in everywhere.items() if _holds(locus, span)})})"
+            f"{as_region(locus)} ({some_of({gene for span, gene in everywhere.items() if locus.holds(span)})})"
             for locus in loci
         )
         raise ValueError(f"{name} names {len(loci)} genes: give one by its id or its region: {some_of(choices)}")
@@ -85,7 +85,3 @@ def _on_genome(genes: pl.DataFrame, genome: Genome) -> dict[Locus, str]:
         for contig, start0, end0, strand, gene in genes.select("chrom", "start0", "end0", "strand", "gene_id").rows()
         if (chrom := genome.name(contig))
     }
-
-
-def _holds(locus: Locus, span: Locus) -> bool:
-    return merge([locus, span]) == [locus]

@@ -12,7 +12,7 @@ from metasplice.prediction.variants import DECIMALS, Effect, VariantScorer
 from metasplice.progress import Advance, log, progress
 
 SCORED = "scored"
-DELTAS, SCORES, SKIPPED = "SpliceAI", "MetaSplice_scores", "MetaSplice_skipped"
+DELTAS, SCORES, SKIPPED, LACKING = "SpliceAI", "MetaSplice_scores", "MetaSplice_skipped", "MetaSplice_lacking"
 
 _KINDS = ("AG", "AL", "DG", "DL")
 #: Only the variants of one batch share work. A cohort's long lines end a batch sooner.
@@ -45,7 +45,7 @@ def _lines(
         yield from header  # held back until now, so that a run which fails at once sends nothing down a pipe
         header = []
         for record in records:
-            info: dict[str, list[str]] = {DELTAS: [], SCORES: [], SKIPPED: []}
+            info: dict[str, list[str]] = {DELTAS: [], SCORES: [], SKIPPED: [], LACKING: []}
             for alt, result in zip(map(escape, record.alts), results, strict=False):
                 counts[result if isinstance(result, Skip) else SCORED] += 1
                 if isinstance(result, Skip):
@@ -54,6 +54,8 @@ def _lines(
                 for effect in result:
                     info[DELTAS].append(_deltas(alt, effect))
                     info[SCORES].append(_scores(alt, effect))
+            if info[DELTAS] and (chrom := scorer.predictor.genome.name(record.chrom)):
+                info[LACKING] = [*map(escape, scorer.predictor.channels.lacking(chrom))]
             yield record.line(info)
         if share_read is None and len(records) == _BATCH_RECORDS:
             log.info("Scoring variants: %s alleles so far", f"{counts.total():,}")
@@ -91,6 +93,7 @@ def _header(scorer: VariantScorer, lines: list[str]) -> list[str]:
         name = name.replace("\\", "\\\\").replace('"', '\\"')
         model = f"the meta-model {name} on {model}"
     options = f"-D {scorer.distance} -M {scorer.mask:d}{'' if scorer.normalise else ' --no-normalise'}"
+    options += " --half" * scorer.half
     fields = {
         DELTAS: (
             f"Delta scores (DS) and their offsets from POS (DP) for acceptor gain (AG), acceptor loss (AL), donor gain "
@@ -103,13 +106,12 @@ def _header(scorer: VariantScorer, lines: list[str]) -> list[str]:
         ),
         SKIPPED: (f"Why an allele has no score: {', '.join(Skip)}", ["REASON"]),
     }
-    kept = [line for line in lines[:-1] if not line.startswith(tuple(f"##INFO=<ID={key}," for key in fields))]
+    descriptions = {key: f"{meaning}. Format: ALLELE|{'|'.join(parts)}" for key, (meaning, parts) in fields.items()}
+    descriptions[LACKING] = "The model's channels that have nothing on this contig, and so were zero"
+    kept = [line for line in lines[:-1] if not line.startswith(tuple(f"##INFO=<ID={key}," for key in descriptions))]
     if not any(line.startswith("##fileformat=") for line in kept):
         kept.insert(0, "##fileformat=VCFv4.2")
-    added = (
-        f'##INFO=<ID={key},Number=.,Type=String,Description="{meaning}. Format: ALLELE|{"|".join(parts)}">'
-        for key, (meaning, parts) in fields.items()
-    )
+    added = (f'##INFO=<ID={key},Number=.,Type=String,Description="{text}">' for key, text in descriptions.items())
     return [*kept, *added, lines[-1]]
 
 

@@ -65,6 +65,7 @@ class VariantScorer:
 
     The annotation is by default the predictor's canonical one.
     `mask` leaves out gains at annotated sites and losses at others. `normalise` trims and left-aligns each allele.
+    Scores are in float32 unless both the predictor and the scorer are `half`.
     """
 
     def __init__(
@@ -74,6 +75,7 @@ class VariantScorer:
         distance: int = 50,
         mask: bool = False,
         normalise: bool = True,
+        half: bool = False,
     ) -> None:
         if not 0 <= distance <= LONGEST_DISTANCE:
             raise ValueError(f"the distance is {distance:,}, and must be from 0 to {LONGEST_DISTANCE:,}")
@@ -84,6 +86,7 @@ class VariantScorer:
         if len(predictor.prefixes) > 1:
             raise ValueError("a VCF has room for one set of scores: choose one tissue")
         self.predictor, self.distance, self.mask, self.normalise = predictor, distance, mask, normalise
+        self.half = half
         self.genes = Genes(Path(annotation), predictor.genome)
         #: Base scores that the trained model needs on each side of a window.
         self.reach = predictor.checkpoint.model.base_reach if predictor.checkpoint else 0
@@ -110,8 +113,6 @@ class VariantScorer:
             return change
         if not (genes := self.genes.around(change)):
             return Skip.no_gene
-        if self.predictor.channels.lacking(change.chrom):
-            return Skip.no_channel
         return [Case(gene, change) for gene in genes]
 
     def base_scores(self, cases: Sequence[Case], reach: int) -> list[Pair]:
@@ -125,7 +126,7 @@ class VariantScorer:
                 codes = cases[members[0]].gene.bases(self.predictor.genome, span)
                 yield codes, [cases[index].edit(span, windows[index]) for index in members]
 
-        return base.score_edits(sequences())
+        return base.score_edits(sequences(), exact=not self.half)
 
     def final_scores(self, cases: Sequence[Case], base_scores: Sequence[Pair]) -> Iterator[Pair]:
         """From `base_scores` with the model's reach to both alleles' scores [L, 2] on the bases of each case's window.
@@ -147,20 +148,19 @@ class VariantScorer:
         """The model runs over the REF allele once for each run of overlapping windows, and then over each ALT."""
         predictor, clusters = self.predictor, _clusters(cases, windows, 0)
         wide = [window.widened(self.reach) for window in windows]
-        references = []  # made before the model takes the cores, since a channel may need the base model
-        for span, members in clusters:
-            span = span.widened(self.reach)
-            probabilities = np.empty((span.length, 3), np.float32)
-            for index in members:
-                probabilities[_rows(span, wide[index])] = base_scores[index][0]
-            codes = cases[members[0]].gene.bases(predictor.genome, span)
-            references.append(predictor.features(span, codes, probabilities))
+        # These base scores are no use to a channel, as they have N outside the gene.
+        predictor.channels.prepare([span.widened(self.reach) for span, _ in clusters], {})
 
         def features() -> Iterator[Features]:
-            for (span, members), reference in zip(clusters, references, strict=True):
-                yield reference
+            for span, members in clusters:
+                around = span.widened(self.reach)
+                probabilities = np.empty((around.length, 3), np.float32)
                 for index in members:
-                    rows = _rows(span, windows[index]).start + cases[index].origins(wide[index])
+                    probabilities[around.rows(wide[index])] = base_scores[index][0]
+                codes = cases[members[0]].gene.bases(predictor.genome, around)
+                yield (reference := predictor.features(around, codes, probabilities))
+                for index in members:
+                    rows = around.rows(wide[index]).start + cases[index].origins(wide[index])
                     codes, edit = reference.bases[rows], cases[index].edit(wide[index], wide[index])
                     codes[edit.start : edit.start + len(edit.bases)] = edit.bases
                     log_odds = unpack_base_scores(pack_base_scores(base_scores[index][1]))
@@ -171,7 +171,7 @@ class VariantScorer:
         pairs = []
         for span, members in clusters:
             ref = next(scores)
-            pairs += [(ref[_rows(span, windows[index])], next(scores)) for index in members]
+            pairs += [(ref[span.rows(windows[index])], next(scores)) for index in members]
         return pairs
 
     def effect(self, case: Case, position: int, ref: Scores, alt: Scores) -> Effect:
@@ -193,12 +193,6 @@ class VariantScorer:
 
         deltas = (largest(changes, site_type) for site_type in (ACCEPTOR, DONOR) for changes in (gains, losses))
         return Effect(case.gene.symbol, *deltas)
-
-
-def _rows(span: Locus, window: Locus) -> slice:
-    """Where a window lies in the arrays over a span that holds it."""
-    first = window.start0 - span.start0 if span.strand == "+" else span.end0 - window.end0
-    return slice(first, first + window.length)
 
 
 def _clusters(cases: Sequence[Case], windows: Sequence[Locus], context: int) -> list[tuple[Locus, list[int]]]:

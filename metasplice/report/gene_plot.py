@@ -60,7 +60,7 @@ class GenePlot:
                 exons=self._exons(),
                 # A lone annotation has the role of the canonical one.
                 sites=known.sites(locus.chrom).with_columns(pl.col("tier").fill_null(0)) if known else None,
-                junctions=known.junctions if known and JUNCTIONS in predictor.channels.columns else None,
+                junctions=predictor.junctions() if JUNCTIONS in predictor.channels.columns else None,
                 signals=self._signals(),
             )
             figure.savefig(draft, dpi=150)

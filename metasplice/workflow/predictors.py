@@ -95,7 +95,7 @@ def assemble(
     known, channels = _read_on_use(sources, genome, model) if genome else (None, {})
     if known and genome and model and GENE_CONTEXT in columns:
         channels[GENE_CONTEXT] = gene_context_source(known, genome, base, model)
-    model_channels = ModelChannels(columns, channels, zero_missing_channels)
+    model_channels = ModelChannels(columns, channels, zero_missing_channels, genome.lengths if genome else ())
     return Predictor(sequences or genome, base, checkpoint, model_channels, known, sources.regions)
 
 

@@ -1,3 +1,4 @@
+import gzip
 import shutil
 from dataclasses import replace
 
@@ -54,16 +55,41 @@ def only_on_chr2(edited, channel):
 
 
 @pytest.mark.parametrize("channel", ["atac", "rbp_count", JUNCTIONS])
-def test_a_contig_that_a_channel_lacks_needs_the_flag(edited, model, metasplice, tmp_path, caplog, channel):
+def test_a_contig_that_a_channel_lacks_is_scored_with_a_warning(edited, model, metasplice, tmp_path, caplog, channel):
     out = tmp_path / "out.tsv"
     command = "predict", "--model", model, "--experiment", only_on_chr2(edited, channel), "--out", out
-    assert f"({channel} has nothing on chr1)" in metasplice(*command, "--gene", "SIM1G001,SIM2G001")
-    assert not out.exists()
-    assert metasplice(*command, "--gene", "SIM1G001", "--zero-missing-channels") is None
-    assert f"{channel} is zero" in caplog.text and "phylop" not in caplog.text
-    caplog.clear()
-    assert metasplice(*command, "--gene", "SIM2G001") is None
+    tables = []
+    for genes in ("SIM1G001", "SIM1G001,SIM2G001"):
+        caplog.clear()
+        assert metasplice(*command, "--gene", genes) is None
+        assert caplog.text.count(f"{channel} is zero on chr1,") == 1 and "phylop" not in caplog.text
+        tables.append([line for line in out.read_text().splitlines() if line.startswith("chr1\t")])
+    assert tables[0] and tables[0] == tables[1]
     assert channel == JUNCTIONS or f"{channel} is zero in all of these regions" in caplog.text
+
+
+def test_every_annotated_gene_is_scored_though_the_mitochondrion_has_no_channel(edited, model, caplog):
+    experiment = edited(regions=None)
+    with (experiment.parent / "genome.fa").open("a") as genome:
+        genome.write(">chrM\n" + "ACGTTGCA" * 50 + "\n")
+    (experiment.parent / "genome.fa.fai").unlink(missing_ok=True)
+    with gzip.open(experiment.parent / "comprehensive.gtf.gz", "at") as genes:
+        genes.write('chrM\t.\texon\t11\t300\t.\t+\t.\tgene_id "MT1"; transcript_id "MT1";\n')
+    predictor = load_predictor(model=model, experiment=experiment)
+    loci = predictor.loci()
+    predictor.check(loci)
+    assert predictor.sites([locus for locus in loci if locus.chrom == "chrM"], 0).height == 290
+    assert all(caplog.text.count(f"{name} is zero on chrM,") == 1 for name in predictor.channels.columns)
+
+
+def test_a_channel_that_the_whole_genome_lacks_needs_the_flag(edited, model, metasplice, tmp_path, caplog):
+    with pyBigWig.open(str(edited().parent / "tracks" / "atac_1.bw"), "w") as track:
+        track.addHeader([("scaffold", 10)])
+        track.addEntries("scaffold", [0], values=[1.0], span=1)
+    command = "predict", "--model", model, "--experiment", edited(), "--gene", "SIM1G001", "--out", tmp_path / "out.tsv"
+    assert "channels atac, which have nothing on any contig" in metasplice(*command)
+    assert not (tmp_path / "out.tsv").exists()
+    assert metasplice(*command, "--zero-missing-channels") is None and "atac is zero on chr1," in caplog.text
 
 
 def test_a_bare_sequence_needs_the_flag(tiny_folder, model, metasplice, tmp_path):
@@ -83,7 +109,7 @@ def test_a_bare_sequence_needs_the_flag(tiny_folder, model, metasplice, tmp_path
     [
         ("chr1", lambda bases: bases[7:] + bases[:7], "have GT or AG"),
         ("chr1", lambda bases: bases[:4000], "past that contig's end"),
-        ("scaffold_1", lambda bases: bases, "has nothing on scaffold_1|has no peak"),
+        ("scaffold_1", lambda bases: bases, "have nothing on any contig|has no peak"),
     ],
 )
 def test_another_genome_is_refused(tiny_folder, model, tmp_path, name, change, message):

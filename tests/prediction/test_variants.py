@@ -274,6 +274,13 @@ def test_what_cannot_be_right_is_refused(metasplice, options, tmp_path, monkeypa
     assert [path.name for path in tmp_path.iterdir()] == ["in.vcf"]
 
 
+@pytest.mark.parametrize("option", ["--genome", "--annotation", "--base-model"])
+def test_an_option_that_is_left_out_is_named(metasplice, options, tmp_path, option):
+    (tmp_path / "in.vcf").write_text(HEADER)
+    place = options.index(option)
+    assert option in metasplice("variants", tmp_path / "in.vcf", *options[:place], *options[place + 2 :])
+
+
 def test_an_annotation_of_another_build_is_refused(predictor, tmp_path):
     lines = (
         f'1\t.\texon\t{start}\t{start + 9}\t.\t+\t.\tgene_id "G"; transcript_id "T";\n' for start in range(1, 900, 30)
@@ -343,7 +350,7 @@ def test_a_trained_model_gives_its_own_scores_until_they_would_hide_a_loss(folde
     assert bounded == {True, False}
 
 
-def test_an_experiment_gives_the_genes_and_the_channels(edited, tiny_run, tiny_table, metasplice, tmp_path):
+def test_an_experiment_gives_the_genes_and_the_channels(edited, tiny_run, tiny_table, metasplice, tmp_path, caplog):
     experiment, model = edited(), tiny_run / "models" / "m2c"
     genome = load_predictor(experiment=experiment).genome
     donors = tiny_table.sites.filter(canonical=True, splice_type="donor", strand="+").sort("reads", descending=True)
@@ -366,9 +373,15 @@ def test_an_experiment_gives_the_genes_and_the_channels(edited, tiny_run, tiny_t
     assert "the meta-model m2c on OpenSpliceAI" in (tmp_path / "out.vcf").read_text()
     assert len(own) >= 5 and np.abs(own[:, 0] - base[:, 0]).max() > 0.01
     assert (own[:, 1] * base[:, 0] <= own[:, 0] * base[:, 1] + 2e-4).all()
+    assert not any("MetaSplice_lacking" in info for _, info in read(tmp_path / "out.vcf"))
     other = next(chrom for chrom in genome.lengths if chrom != places[0][0])
     (tmp_path / "peak.bed").write_text(f"{other}\t0\t5\n")
-    assert losses("--experiment", edited(rbp_peaks=str(tmp_path / "peak.bed")), "--model", model)[0] == "no_channel"
+    losses("--experiment", edited(rbp_peaks=str(tmp_path / "peak.bed")), "--model", model)
+    scored = [
+        (row[0], info.get("MetaSplice_lacking")) for row, info in read(tmp_path / "out.vcf") if "SpliceAI" in info
+    ]
+    assert len(scored) == len(own) and caplog.text.count(f"rbp_count is zero on {places[0][0]},") == 1
+    assert all(lacking == (None if chrom == other else [["rbp_count"]]) for chrom, lacking in scored)
 
 
 def test_the_released_ensemble_gives_the_expected_delta_scores(real_data, metasplice, tmp_path):

@@ -87,6 +87,8 @@ def test_a_plot_shows_transcripts_scores_and_evidence(predictor, tiny_folder, ti
     )
     plot_gene(predictor, predictor.loci("SIM1G001"), tmp_path / "same.svg", "SIM1G001")
     assert (tmp_path / "same.svg").read_text().partition("</metadata>")[2] == drawn.partition("</metadata>")[2]
+    assert metasplice(*command, *outputs, "--gene", "SIM1G001", "--annotation", tiny_folder / "curated.gtf.gz") is None
+    assert ">Junction reads<" in (tmp_path / "gene.svg").read_text()
 
 
 def test_a_bare_sequence_is_drawn_with_its_name_as_text(tiny_folder, tmp_path):
