@@ -50,7 +50,7 @@ class BaseModel:
         if len(names) != 1:
             raise ValueError(f"the base model mixes networks of {' and '.join(names)}: keep one kind")
         self.name, self.context = names[0], contexts[0]
-        self.device = device
+        self.device, self.network_count = device, len(networks)
         networks = sorted(networks, key=_digest)
         #: Identifies the weights, whatever their files are called.
         self.fingerprint = hashlib.sha256("".join(map(_digest, networks)).encode()).hexdigest()
@@ -81,9 +81,14 @@ class BaseModel:
         tiling = partial(even_tiles, longest=tile or _TILE[self.device.type])
         return scan(self._members, ([codes] for codes in sequences), self.context, tiling, self.device)
 
-    def score_edits(self, sequences: Iterable[tuple[NDArray[np.uint8], Sequence[Edit]]]) -> list[tuple[Scores, Scores]]:
-        """For each edit of each sequence of base codes, in order, probabilities [*, 3] without it and with it."""
-        return score_edits(self._exact_members, sequences, self.device)
+    def score_edits(
+        self, sequences: Iterable[tuple[NDArray[np.uint8], Sequence[Edit]]], exact: bool = True
+    ) -> list[tuple[Scores, Scores]]:
+        """For each edit of each sequence of base codes, in order, probabilities [*, 3] without it and with it.
+
+        If `exact`, they are in float32 even where the model is `half`.
+        """
+        return score_edits(self._exact_members if exact else self._members, sequences, self.device)
 
 
 def _digest(network: OpenSpliceAI) -> str:

@@ -1,17 +1,23 @@
 """One network of the base ensemble, rearranged to run unpadded over long tiles with channels last."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor
-from torch.nn.functional import leaky_relu_, pad
+from torch.nn.functional import leaky_relu_
 
-from metasplice.networks.convolution import Convolution, SpectralConvolution
+from metasplice.networks.convolution import Convolution, PackedConvolution, SpectralConvolution, has_onednn
 from metasplice.networks.openspliceai import CLASSES, GROUP_SHAPES, UNITS_PER_GROUP, WIDTH, Family, OpenSpliceAI
-from metasplice.networks.tiling import standard_tiles
+from metasplice.networks.tiling import HALVINGS, standard_tiles
 
-#: Rows that go through one convolution at a time.
-_CHUNK = {"cpu": 10_240, "cuda": 400 << 12}
-#: In float32 on a CPU, kernels this long are faster through a transform.
+#: Rows that go through one unit at a time. The shortest standard tile must be a whole number of any kernel's blocks.
+_CHUNK = {"cpu": 5120, "cuda": 400 << 12}
+_IN_PHASES = ("cpu",)
+#: On a CPU, kernels this long are faster through a transform.
 _SPECTRAL_KERNEL = 21
+#: Torch's loops are slow over rows as short as ours. This divides every tile and every kernel's reach.
+_ROWS_AS_ONE = 10
 _OUR_ORDER = [CLASSES.index(name) for name in ("donor", "acceptor", "neither")]
 
 
@@ -26,44 +32,53 @@ class Unit:
             return scale, weights[f"{name}.{norm}.bias"] - scale * weights[f"{name}.{norm}.running_mean"]
 
         self.dtype, self.slope = dtype, family.slope
-        self.scale, self.shift = affine("batchnorm1")
+        self.scale, self.shift = (each.repeat(_ROWS_AS_ONE) for each in affine("batchnorm1"))
         scale, shift = affine("batchnorm2")
         folded = weights[f"{name}.conv1.weight"] * scale[:, None, None], weights[f"{name}.conv1.bias"] * scale + shift
-        pairs = folded, (weights[f"{name}.conv2.weight"], weights[f"{name}.conv2.bias"])
-        spectral = scale.is_cpu and dtype == torch.float32 and folded[0].shape[2] >= _SPECTRAL_KERNEL
+        layers = (*folded, family.slope), (weights[f"{name}.conv2.weight"], weights[f"{name}.conv2.bias"], None)
+        kind: Callable[..., Convolution | PackedConvolution | SpectralConvolution]
         #: A dilated convolution is a plain one over each of `dilation` interleaved phases.
-        self.phases = dilation if spectral else 1
-        self.first, self.second = (
-            SpectralConvolution(*pair) if spectral else Convolution(*pair, dilation, dtype) for pair in pairs
-        )
+        self.phases = dilation if scale.device.type in _IN_PHASES else 1
+        if not has_onednn(scale.device):
+            kind = partial(Convolution, dilation=dilation // self.phases)
+        else:
+            kind = SpectralConvolution if folded[0].shape[2] >= _SPECTRAL_KERNEL else PackedConvolution
+        self.first, self.second = (kind(*layer, dtype) for layer in layers)
         #: Bases that an output sees on each side.
         self.reach = self.first.reach * self.phases
 
-    def __call__(self, phases: Tensor) -> Tensor:
-        """[phases, L, width] to [phases, L - 2 * reach, width]. They run end to end, and the seams are skipped."""
-        count, length, _ = phases.shape
-        reach, chunk, hidden = self.first.reach, _CHUNK[phases.device.type], phases.flatten(0, 1).contiguous()
-        inner = hidden.new_empty(len(hidden) - reach, WIDTH, dtype=self.dtype)
-        for start, end in standard_tiles(len(inner), chunk):
-            active = inner.new_empty(end + reach - start, WIDTH)
-            leaky_relu_(torch.addcmul(self.shift, hidden[start : end + reach], self.scale, out=active), self.slope)
-            torch.ops.aten.leaky_relu.out(self.first(active), self.slope, out=inner[start:end])
-        result = hidden.new_empty(len(inner) - reach, WIDTH)
-        for start, end in standard_tiles(len(result), chunk):
-            change = self.second(inner[start : end + reach])
-            torch.add(hidden[start + reach : end + reach], change, out=result[start:end])
-        return result.as_strided((count, length - 2 * reach, WIDTH), (length * WIDTH, WIDTH, 1))
+    def update(self, rows: Tensor, tiles: list[tuple[int, int]]) -> None:
+        """Add the unit's change to `rows` [L, width] in place. Consecutive `tiles` count from `first.reach` in."""
+        reach, waiting = self.first.reach, None
+        for start, end in tiles:
+            scaled = torch.addcmul(self.shift, rows[start : end + 2 * reach].view(-1, len(self.scale)), self.scale)
+            active = self._blocks(leaky_relu_(scaled, self.slope).to(self.dtype)).contiguous()
+            if waiting:  # only now, as this tile had to see the last one's rows unchanged
+                Tensor.add_(*waiting)
+            waiting = self._blocks(rows[start + reach : end + reach]), self.second(self.first(active))
+        if waiting:
+            Tensor.add_(*waiting)
+
+    def _blocks(self, rows: Tensor) -> Tensor:
+        return rows.view(-1, self.first.hop, WIDTH).transpose(0, 1)
 
 
 def through(units: list[Unit], hidden: Tensor) -> Tensor:
-    """[B, L, width] through some units of one group."""
-    count, spare = units[0].phases, -hidden.shape[1] % units[0].phases
-    padded = pad(hidden, (0, 0, 0, spare)) if spare else hidden
-    phases = padded.unflatten(1, (-1, count)).transpose(1, 2).flatten(0, 1)
-    for unit in units:
-        phases = unit(phases)
-    hidden = phases.unflatten(0, (-1, count)).transpose(1, 2).flatten(1, 2)
-    return hidden[:, : hidden.shape[1] - spare]
+    """[B, L, width] through some units of one group. All phases run end to end, and the seams are skipped."""
+    count, reach, chunk = units[0].phases, units[0].first.reach, _CHUNK[hidden.device.type]
+    (batch, length, _), shortest = hidden.shape, chunk >> HALVINGS
+    whole, spare = divmod(length, count)
+    used = batch * count * (whole + bool(spare))
+    rows = hidden.new_empty(used + shortest, WIDTH)
+    placed = rows[:used].view(batch, count, -1, WIDTH).transpose(1, 2)
+    rows[used:], placed[:, whole:] = 0, 0  # a transform would spread a stray NaN over its whole block
+    placed[:, :whole] = hidden[:, : whole * count].unflatten(1, (whole, count))
+    placed[:, whole:, :spare] = hidden[:, None, whole * count :]
+    for done, unit in enumerate(units):
+        wanted = used - 2 * reach * (done + 1)
+        unit.update(rows[reach * done :], standard_tiles(wanted + -wanted % shortest, chunk))
+    lost = reach * len(units)
+    return placed[:, lost:-lost].flatten(1, 2)[:, : length - 2 * lost * count]
 
 
 class Member:

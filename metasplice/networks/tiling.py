@@ -18,6 +18,8 @@ Arrays = Sequence[NDArray[Any]]
 
 #: One gene is too little work for a GPU, so it gets sequences end to end, this many bases at a time.
 _PACK = {"cpu": 0, "cuda": 8_000_000}
+#: How often the longest standard tile is halved to give the shortest.
+HALVINGS = 4
 
 
 def even_tiles(length: int, longest: int) -> list[tuple[int, int]]:
@@ -32,7 +34,7 @@ def standard_tiles(length: int, longest: int) -> list[tuple[int, int]]:
     A convolution is compiled for each new length and kept, which for arbitrary lengths costs gigabytes.
     """
     tiles, done = [], 0
-    sizes = [size for halvings in range(5) if 0 < (size := longest >> halvings) <= length] or [length]
+    sizes = [size for halvings in range(HALVINGS + 1) if 0 < (size := longest >> halvings) <= length] or [length]
     while done < length:
         size = next((size for size in sizes if size <= length - done), sizes[-1])
         done = min(done + size, length)

@@ -48,8 +48,28 @@ def test_tile_size_changes_nothing(tile):
 def test_chunk_size_changes_nothing(monkeypatch):
     model = BaseModel([random_network(3, 0)], CPU)
     (whole,) = model.score([bases(2601)])
-    monkeypatch.setattr("metasplice.networks.member._CHUNK", {"cpu": 100})
+    monkeypatch.setattr("metasplice.networks.member._CHUNK", {"cpu": 640})
     np.testing.assert_allclose(*model.score([bases(2601)]), whole, atol=1e-6)
+
+
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
+def test_scores_are_the_same_without_onednn(monkeypatch, as_on_a_gpu):
+    networks, codes = [random_network(4, 0)], bases(10_321)
+    (expected,) = BaseModel(networks, CPU).score([codes])
+    monkeypatch.setattr("metasplice.networks.member.has_onednn", lambda device: False)
+    if as_on_a_gpu:
+        monkeypatch.setattr("metasplice.networks.member._IN_PHASES", ())
+        monkeypatch.setattr("metasplice.networks.convolution._OUTPUTS_AT_ONCE", {torch.float32: 2})
+    np.testing.assert_allclose(*BaseModel(networks, CPU).score([codes]), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("length", [1, 24, 25, 777])
+def test_fresh_memory_never_reaches_a_score(monkeypatch, length):
+    model, codes = BaseModel([random_network(4, 0)], CPU), bases(10_000 + length)
+    (expected,) = model.score([codes])
+    new_empty = torch.Tensor.new_empty
+    monkeypatch.setattr(torch.Tensor, "new_empty", lambda *shape: new_empty(*shape).fill_(torch.nan))
+    np.testing.assert_array_equal(*model.score([codes]), expected)
 
 
 def test_sequences_packed_end_to_end_as_for_a_gpu_score_the_same(monkeypatch):
@@ -62,7 +82,7 @@ def test_sequences_packed_end_to_end_as_for_a_gpu_score_the_same(monkeypatch):
 
 
 def test_half_precision_stays_near_float32():
-    (half,), (full,) = (BaseModel([random_network(2, 0)], CPU, half).score([bases(900)]) for half in (True, False))
+    (half,), (full,) = (BaseModel([random_network(4, 0)], CPU, half).score([bases(10_900)]) for half in (True, False))
     np.testing.assert_allclose(half, full, atol=0.01)
 
 
