@@ -74,9 +74,9 @@ class MetaSpliceModel(nn.Module):
         self.config = config = config or MetaSpliceConfig()
         width = config.width
         self._streamed_columns = 2 + config.mm_channels - 4 * config.sided_channels
-        self.sequence_stream = _DilatedStream(4, width, _SEQUENCE_DILATIONS)
+        self.sequence_stream = DilatedStream(4, width, _SEQUENCE_DILATIONS)
         self.base_stream = nn.Sequential(nn.Linear(2, width), nn.ReLU(), nn.Linear(width, width))
-        self.signal_stream = _DilatedStream(self._streamed_columns, width, _SIGNAL_DILATIONS)
+        self.signal_stream = DilatedStream(self._streamed_columns, width, _SIGNAL_DILATIONS)
         self.fusion = nn.Sequential(
             _Conv(3 * width, 7 * width, 3), nn.ReLU(), _Conv(7 * width, 6 * width, 3), nn.ReLU()
         )
@@ -178,7 +178,7 @@ def _scaled(base_log_odds: Tensor) -> Tensor:
     return (base_log_odds.clamp_min(_FLOOR) - _FLOOR) / 5
 
 
-class _DilatedStream(nn.Module):
+class DilatedStream(nn.Module):
     def __init__(self, inputs: int, width: int, dilations: tuple[int, ...]) -> None:
         super().__init__()
         self.context = (_KERNEL - 1) * sum(dilations)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from metasplice.networks.fused import fused
 from metasplice.networks.meta import MetaSpliceModel
 from metasplice.networks.tiling import Arrays, scan, standard_tiles
 
@@ -21,7 +22,7 @@ def score_logits(
 
     With the vectors [T, d] of `tissues`, each is [L, T, 2], and the networks still run once.
     """
-    device = model.alpha.device
+    device, model = model.alpha.device, fused(model)
     streams = any(head is not None and head.weight.any() for head in (model.head, model.tissue_head))  # else untrained
 
     def logits(*inputs: Tensor) -> Tensor:

@@ -110,3 +110,12 @@ def test_a_counted_motif_scores_its_own_type_of_site():
     motif.count(bases[:300], types[:300])
     means = torch.stack([motif(bases[300:])[types[300:] == each, 0].mean(0) for each in range(3)])
     assert ((means > 0) == torch.eye(3, 2, dtype=torch.bool)).all()
+
+
+@pytest.mark.parametrize("head_size", [1e-5, 1e-3, 1e-1, 1])
+def test_scoring_takes_no_short_cut_that_moves_a_score(head_size):
+    model, sequence = disturbed(CONFIGS[2]), inputs(CONFIGS[2], 2 * MetaSpliceModel.base_reach + 600)
+    torch.nn.init.normal_(model.head.weight, std=head_size)
+    with torch.no_grad():
+        exact = model.logits(*(torch.tensor(array[None]) for array in sequence))[0]
+    np.testing.assert_allclose(*score_logits(model, [sequence]), exact, atol=2e-4)
