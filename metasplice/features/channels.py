@@ -17,6 +17,8 @@ from metasplice.inputs.bed import read_peaks
 from metasplice.inputs.contigs import contig_key
 from metasplice.inputs.tracks import Track
 
+_LARGEST = np.finfo(np.float32).max
+
 
 class Channel(Protocol):
     columns: list[str]
@@ -37,8 +39,19 @@ class TrackChannel:
         for other in others:
             np.fmax(signal, other, out=signal)
         bits = signal.view(np.uint32)  # unlike NaN, its bits equal themselves
-        starts = np.flatnonzero(np.concatenate([[True], bits[1:] != bits[:-1]]))
-        return runs_over(span, starts, np.arcsinh(np.nan_to_num(signal[starts]))[:, None])
+        changes = np.ones(len(bits), np.bool_)
+        np.not_equal(bits[1:], bits[:-1], out=changes[1:])
+        if 2 * np.count_nonzero(changes) > len(changes):  # too many runs to be worth finding
+            return Runs(_squashed(signal).astype(np.float16)).towards(span.strand)
+        (starts,) = changes.nonzero()
+        return runs_over(span, starts, _squashed(signal[starts]))
+
+
+def _squashed(signal: NDArray[np.float32]) -> NDArray[np.float32]:
+    """[L, 1], made in place. Infinity counts as the largest float32."""
+    signal[np.isnan(signal)] = 0
+    np.minimum(np.maximum(signal, -_LARGEST, out=signal), _LARGEST, out=signal)
+    return np.arcsinh(signal, out=signal)[:, None]
 
 
 class PeakChannel:
@@ -88,4 +101,5 @@ class Depth:
 
 def runs_over(span: Locus, starts: NDArray[np.int64], values: NDArray[Any]) -> Runs:
     """From runs that begin at `starts`, counted from the span's lowest position."""
-    return Runs(values.astype(np.float16), np.diff(starts, append=span.length).astype(np.int32)).towards(span.strand)
+    lengths = np.concatenate([starts[1:], [span.length]]) - starts
+    return Runs(values.astype(np.float16), lengths.astype(np.int32)).towards(span.strand)

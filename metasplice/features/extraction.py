@@ -95,7 +95,9 @@ def write_gene_context(out: Path, layers: Sequence[Path], genes: pl.DataFrame) -
 
 def _covered_bases(block: Runs) -> int:
     """How many bases between the margins have a value other than zero."""
-    assert block.lengths is not None
-    ends = np.cumsum(block.lengths)
-    inside = np.diff(ends.clip(MARGIN, ends[-1] - MARGIN), prepend=MARGIN)
-    return int(inside[block.values.any(axis=1)].sum())
+    has_value = (block.values.view(np.uint16) << 1).any(axis=1)  # without its sign; numpy's float16 is far slower
+    if block.lengths is None:
+        return int(np.count_nonzero(has_value[MARGIN:-MARGIN]))
+    ends = block.lengths.cumsum(dtype=np.int32)
+    inside = np.minimum(ends, ends[-1] - MARGIN) - np.maximum(ends - block.lengths, MARGIN)
+    return int(inside[has_value & (inside > 0)].sum())

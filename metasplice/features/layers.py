@@ -41,10 +41,10 @@ def write_layer(
 ) -> None:
     """Store a block of length + 2 * margin bases for each locus, as runs or base by base, whichever is smaller."""
     rows = sum(locus.length + 2 * margin for locus in loci)
-    lengths = [block.lengths for block in blocks if block.lengths is not None]
     row_bytes = blocks[0].values[0].nbytes
     folder.mkdir(parents=True, exist_ok=True)
-    if lengths and sum(map(len, lengths)) * (row_bytes + 8) < rows * row_bytes:
+    if sum(len(block.values) for block in blocks) * (row_bytes + 8) < rows * row_bytes:
+        lengths = [np.ones(len(values), np.int32) if lengths is None else lengths for values, lengths in blocks]
         save_array(folder / "starts.npy", np.cumsum(np.concatenate([[0], *lengths]), dtype=np.int64))
         save_array(folder / "values.npy", np.concatenate([block.values for block in blocks]))
     else:

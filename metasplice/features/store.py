@@ -104,7 +104,7 @@ class Store:
     def read(self, name: str, loci: NDArray[np.int64], offsets: NDArray[np.int64], length: int) -> NDArray[Any]:
         """[B, length, columns] of a layer, from `offsets` (negative within the margin) in the loci numbered `loci`."""
         places = self._places(loci, offsets)
-        return self._read(name, places, 0, length)[places.asked]
+        return self._read(name, places, 0, length)
 
     def read_locus(self, name: str, locus: int, flank: int = 0) -> NDArray[Any]:
         """[length + 2 * flank, columns] of a layer."""
@@ -129,9 +129,9 @@ class Store:
                 base_log_odds[places.order[few]] = unpack_base_scores(stored)
         columns = [flanked(name, flanks.channels) for name in channels]
         return Features(
-            flanked(SEQUENCE, flanks.bases)[places.asked, :, 0],
+            flanked(SEQUENCE, flanks.bases)[..., 0],
             base_log_odds,
-            side_by_side(columns, (len(loci), length + 2 * flanks.channels))[places.asked],
+            side_by_side(columns, (len(loci), length + 2 * flanks.channels)),
         )
 
     def whole_locus(self, locus: int, channels: Sequence[str], flank: int) -> Features:
@@ -154,7 +154,7 @@ class Store:
     def _read(self, name: str, places: _Places, shift: int, length: int) -> NDArray[Any]:
         first_rows = self._first_rows(name, places) + shift
         parts = [self._shards[shard][name].read(first_rows[own], length) for shard, own in places.shares.items()]
-        return np.concatenate(parts) if len(parts) > 1 else parts[0]
+        return (np.concatenate(parts) if len(parts) > 1 else parts[0])[places.asked]
 
 
 def _checked_layer(folder: Path) -> Layer:

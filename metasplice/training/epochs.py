@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
+from itertools import repeat
 
 import numpy as np
 import torch
@@ -34,14 +35,15 @@ class Epoch:
         own_parts = -(-len(self._batches[-1]) // (_PART * ranks.size)) if device.type == "cpu" else 1
         self._parts = ranks.size * min(own_parts, -(-batch_size // (_PART * ranks.size)))
 
-    def batches(self, pool: Executor) -> Iterator[Sequence[Lesson]]:
-        """This process's parts of each batch."""
+    def batches(self, pool: Executor, streams_from: int = 0) -> Iterator[Sequence[Lesson]]:
+        """This process's parts of each batch. Those before the step `streams_from` may lack what only streams read."""
 
-        def load(job: tuple[Sequence[NDArray[np.int64]], np.random.Generator]) -> list[Lesson]:
+        def load(job: tuple[Sequence[NDArray[np.int64]], np.random.Generator], streams: bool) -> list[Lesson]:
             parts, rng = job
-            return self._dataset.lesson(np.concatenate(parts), rng).split(list(map(len, parts)))
+            return self._dataset.lesson(np.concatenate(parts), rng, streams).split(list(map(len, parts)))
 
         for first in range(0, self.steps, self._at_once):
             cut = [np.array_split(batch, self._parts) for batch in self._batches[first : first + self._at_once]]
             jobs = list(zip(zip(*cut, strict=True), self._rng.spawn(self._parts), strict=True))
-            yield from zip(*pool.map(load, self._ranks.share(jobs)), strict=True)
+            streams = repeat(first + len(cut) > streams_from)
+            yield from zip(*pool.map(load, self._ranks.share(jobs), streams), strict=True)

@@ -91,8 +91,10 @@ def train(
             rng = np.random.default_rng([settings.seed, epoch])
             drawn = Epoch(training, rng, settings.batch_size, device, ranks)
             loss = torch.zeros((), device=device)
-            for number, parts in enumerate(drawn.batches(pool)):
-                loss += trainer.step(parts, (epoch - 1 + (number + 0.5) / drawn.steps) / settings.epochs, pool)
+            shares = [(epoch - 1 + (number + 0.5) / drawn.steps) / settings.epochs for number in range(drawn.steps)]
+            streams_from = sum(not trainer.has_streams(done) for done in shares)
+            for done, parts in zip(shares, drawn.batches(pool, streams_from), strict=True):
+                loss += trainer.step(parts, done, pool)
                 advance(1 / drawn.steps)
             if not loss.isfinite():
                 raise ValueError(f"the training of {name} diverged in epoch {epoch}: lower its learning rates")

@@ -61,9 +61,11 @@ class TissueDataset(SequenceLevelDataset):
         plain = super().lesson(windows)
         return Batch._make((*plain.inputs, plain.targets.labels, plain.targets.weights))
 
-    def lesson(self, windows: NDArray[np.int64], rng: np.random.Generator | None = None) -> Lesson:
+    def lesson(
+        self, windows: NDArray[np.int64], rng: np.random.Generator | None = None, streams: bool = True
+    ) -> Lesson:
         """Without `rng`, a window always has the same tissues."""
-        plain, pairs = super().lesson(windows, rng), self._pairs
+        plain, pairs = super().lesson(windows, rng, streams), self._pairs
         assert plain.targets.ranks is not None
         # Evenly spaced lots, so that each window's tissues are in proportion to their chances.
         shifts = rng.random(len(windows)) if rng else windows * _GOLDEN_RATIO % 1

@@ -34,7 +34,7 @@ class Validator:
         device = model.alpha.device
 
         def loss(windows: NDArray[np.int64]) -> float:
-            return self._dataset.lesson(windows).loss(model, trainer.loss, streams).item()
+            return self._dataset.lesson(windows, streams=streams).loss(model, trainer.loss, streams).item()
 
         def changes(sites: NDArray[np.int64]) -> list[float]:
             bases, base, channels = (tensor.to(device) for tensor in self._dataset.batch(sites[:, 0])[:3])

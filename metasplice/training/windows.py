@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,13 @@ from metasplice.training.step import Batch, Lesson
 #: A window's chance of being drawn in an epoch is 2 ** -rarity.
 _RAREST = 8
 _CANONICAL_RARITY = 2
-_FLANKS = Flanks(MetaSpliceModel.base_reach, MetaSpliceModel.reach)
+#: A genome has 150 million windows. Any multiple of 4 draws the same lots.
+_LOTS_AT_ONCE = 1 << 20
+#: With the streams and without, when a model reads only each position's own channels.
+_FLANKS = {
+    True: Flanks(MetaSpliceModel.base_reach, MetaSpliceModel.reach, MetaSpliceModel.reach),
+    False: Flanks(MetaSpliceModel.base_reach, MetaSpliceModel.reach, 0),
+}
 #: This share of training windows loses its gene context, so that the model also serves outside the canonical genes.
 _WITHOUT_GENE = 0.1
 
@@ -93,7 +100,22 @@ class SequenceLevelDataset(Dataset[Batch]):
         self._lengths = np.array([store.loci[index].length for index in self.loci], np.int64)
         self.bases = int(self._lengths.sum())
         self._first_window = np.append(0, np.cumsum(-(-self._lengths // window)))
-        self._rarity = np.concatenate([np.zeros(0, np.uint8), *map(self._rarities, self.loci)])
+        self._rarity = np.empty(self._first_window[-1], np.uint8)
+        marked = [np.zeros(0, np.int64)]
+        for index, (first, last) in zip(self.loci, pairwise(self._first_window), strict=True):
+            self._rarity[first:last] = self._rarities(index)
+            marked.append(first + self._marked_windows(index))
+        self._marked = np.concatenate(marked)
+
+    def _marked_windows(self, index: int) -> NDArray[np.int64]:
+        """Those of a locus that may hold more than negatives of weight 1. The last may, as it is moved back to fit."""
+        locus = self.store.loci[index]
+        labels, weights = self.labels.taught.window(*locus)
+        marked = (labels != NEITHER) | (weights != 1)
+        if self.labels.canonical is not None:
+            marked |= self.labels.canonical.window(*locus)[0] != NEITHER
+        marked[-1] = True
+        return np.unique(np.flatnonzero(marked) // self.window)
 
     def _rarities(self, index: int) -> NDArray[np.uint8]:
         locus = self.store.loci[index]
@@ -120,8 +142,12 @@ class SequenceLevelDataset(Dataset[Batch]):
 
     def draw(self, rng: np.random.Generator) -> NDArray[np.int64]:
         """The numbers of one epoch's windows, shuffled."""
-        lots = rng.integers(2**_RAREST, size=len(self), dtype=np.uint8)
-        return rng.permutation(np.flatnonzero(lots >> (_RAREST - self._rarity) == 0))
+        drawn = []
+        for first in range(0, len(self), _LOTS_AT_ONCE):
+            rarity = self._rarity[first : first + _LOTS_AT_ONCE]
+            lots = rng.integers(2**_RAREST, size=len(rarity), dtype=np.uint8)
+            drawn.append(first + np.flatnonzero(lots >> (_RAREST - rarity) == 0))
+        return rng.permutation(np.concatenate([np.zeros(0, np.int64), *drawn]))
 
     def find(self, sites: SiteIndex) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         """Where the labels of `sites` lie, as rows of (window, position within it, label), and their weights."""
@@ -147,31 +173,47 @@ class SequenceLevelDataset(Dataset[Batch]):
         inputs, targets = self.lesson(windows)
         return Batch._make((*inputs, targets.labels, targets.weights))
 
-    def lesson(self, windows: NDArray[np.int64], rng: np.random.Generator | None = None) -> Lesson:
+    def lesson(
+        self, windows: NDArray[np.int64], rng: np.random.Generator | None = None, streams: bool = True
+    ) -> Lesson:
         """As `batch`, with all that any loss needs. Given `rng`, it is to learn from, and some inputs are hidden."""
         numbers, offsets, own_starts = self._places(windows)
-        features = self.store.windows(numbers, offsets, self.window, self.channels, _FLANKS)
-        if rng and self.channels[-1:] == [GENE_CONTEXT]:
-            features.channels[
-                rng.random(len(windows)) < _WITHOUT_GENE, :, -len(self.store.channels[GENE_CONTEXT]) :
-            ] = 0
-        loci = [self.store.loci[index] for index in numbers]
+        features = self.store.windows(numbers, offsets, self.window, self.channels, _FLANKS[streams])
+        counted = features.bases[:, MetaSpliceModel.reach : -MetaSpliceModel.reach] != N
+        if self.channels[-1:] == [GENE_CONTEXT]:
+            context = features.channels[..., -len(self.store.channels[GENE_CONTEXT]) :]
+            if self.labels.canonical is None:
+                # No canonical site lies outside the canonical genes, so there a lack of context would give the label.
+                flank = (context.shape[1] - self.window) // 2
+                counted &= context[:, flank : flank + self.window, 0] > 0
+            if rng:
+                context[rng.random(len(windows)) < _WITHOUT_GENE] = 0
+        # Most windows hold no site, and looking one up costs as much as reading it.
+        marked = self._marked[self._marked.searchsorted(windows)] == windows
+        loci = [self.store.loci[index] for index in numbers[marked].tolist()]
         starts0 = [
             locus.start0 + offset if locus.strand == "+" else locus.end0 - offset - self.window
-            for locus, offset in zip(loci, offsets.tolist(), strict=True)
+            for locus, offset in zip(loci, offsets[marked].tolist(), strict=True)
         ]
         place = [locus.chrom for locus in loci], starts0, self.window, [locus.strand for locus in loci]
-        labels, weights = self.labels.taught.windows(*place)
+
+        def drawn(sites: SiteIndex) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+            shape = len(windows), self.window
+            labels, weights = np.full(shape, NEITHER, np.int8), np.ones(shape, np.float32)
+            labels[marked], weights[marked] = sites.windows(*place)
+            return labels, weights
+
+        labels, weights = drawn(self.labels.taught)
         ranks = soft = None
         if self.labels.ranks is not None:
-            ranks = torch.from_numpy(self.labels.ranks.windows(*place)[1] * (labels != NEITHER))
+            ranks = torch.from_numpy(drawn(self.labels.ranks)[1] * (labels != NEITHER))
         if self.labels.soften is not None:
             soft, weights = torch.from_numpy(self.labels.soften(labels, weights)), np.sign(weights)
         if self.labels.canonical is not None:
-            weights[self.labels.canonical.windows(*place)[0] != NEITHER] *= self.canonical_share
+            weights[drawn(self.labels.canonical)[0] != NEITHER] *= self.canonical_share
         weights *= np.exp2(self._rarity[windows], dtype=np.float32)[:, None]
         weights *= offsets[:, None] + np.arange(self.window) >= own_starts[:, None]
-        weights *= features.bases[:, _FLANKS.others : -_FLANKS.others] != N
+        weights *= counted
         targets = Targets(torch.from_numpy(labels), torch.from_numpy(weights), ranks, soft)
         return Lesson([*map(torch.from_numpy, features)], targets)
 

@@ -40,6 +40,16 @@ def test_the_smaller_form_is_stored_and_a_cut_off_file_is_refused(tmp_path, leng
         path.write_bytes(whole)
 
 
+@pytest.mark.parametrize("run_length", [2, 500])
+def test_blocks_of_both_forms_go_into_one_layer(tmp_path, run_length):
+    values = np.arange(6, dtype=np.float16).reshape(3, 2)
+    blocks = [Runs(values), Runs(values, np.full(3, run_length)), Runs(values[::-1])]
+    dense = np.concatenate([block.dense() for block in blocks])
+    write_layer(tmp_path, "x", [Locus("1", 0, len(block.dense()), "+") for block in blocks], 0, blocks)
+    assert (tmp_path / "starts.npy").exists() == (run_length > 2)
+    np.testing.assert_array_equal(Layer(tmp_path).read(np.array([0]), len(dense))[0], dense)
+
+
 def test_a_newer_format_is_refused(tmp_path):
     write(tmp_path, [5])
     manifest = tmp_path / "manifest.json"

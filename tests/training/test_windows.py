@@ -59,3 +59,27 @@ def test_draws_are_few_and_their_weights_stand_for_whole_loci(tiny_store, tiny_t
     tiers = tiny_table.summary["sites_by_tier"]
     assert negatives == pytest.approx(dataset.bases, rel=0.05)
     assert positives == pytest.approx(0.1 * tiers["0"] + 0.8 * tiers["1"] + 0.5 * tiers["2"], rel=0.03)
+
+
+@pytest.mark.parametrize("window", [8, 37])
+def test_windows_have_the_labels_and_weights_of_their_whole_locus(tiny_store, tiny_table, window):
+    labels = Labels.of(tiny_table, "curated", "tier")
+    dataset = SequenceLevelDataset(tiny_store, labels, [3], window=window)
+    expected, weights = labels.taught.window(*tiny_store.loci[3])
+    whole = len(expected) // window
+    items = [dataset[index] for index in range(len(dataset))]
+    np.testing.assert_array_equal(torch.cat([item.labels for item in items[:whole]]), expected[: whole * window])
+    np.testing.assert_array_equal(torch.cat([item.weights for item in items[:whole]]), weights[: whole * window])
+    np.testing.assert_array_equal(items[-1].labels, expected[-window:])
+
+
+def test_without_streams_a_lesson_keeps_each_positions_own_channels(dataset):
+    windows = dataset.draw(np.random.default_rng(0))[:100]
+    full, lean = (dataset.lesson(windows, np.random.default_rng(1), streams).inputs for streams in (True, False))
+    torch.testing.assert_close(lean, [*full[:2], centre(full[2], dataset.window)], rtol=0, atol=0)
+
+
+def test_drawing_in_pieces_draws_the_same_windows(dataset, monkeypatch):
+    whole = dataset.draw(np.random.default_rng(0))
+    monkeypatch.setattr("metasplice.training.windows._LOTS_AT_ONCE", 1000)
+    np.testing.assert_array_equal(dataset.draw(np.random.default_rng(0)), whole)
