@@ -1,5 +1,7 @@
 """The `metasplice` command."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -24,10 +26,18 @@ class _CurrentStderr(logging.Handler):
         print(self.format(record), file=sys.stderr)
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # which torch's optimisers import, and which would print its objects as leaks
+        gc.freeze()
+
+
 def main() -> None:
     """Run a command. Bad input, which the package raises as ValueError or OSError, ends in one line and exit 1."""
     logging.basicConfig(format="%(message)s", handlers=[_CurrentStderr()])
     logging.getLogger("metasplice").setLevel(logging.INFO)
+    # Importing torch makes so many objects that going through them, again and again and at exit, takes a second.
+    gc.set_threshold(10_000)
+    atexit.register(_skip_last_collection)
     try:
         app()
     except (ValueError, OSError) as error:
