@@ -24,7 +24,7 @@ def test_the_losses_reduce_to_cross_entropy(case):
         assert loss(logits, targets) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("shift", [0, -5])
+@pytest.mark.parametrize("shift", [0, -8])
 def test_the_pu_risk_is_kiryos(case, shift):
     logits, targets = case
     logits = logits + torch.where(targets.labels == 2, shift, -shift)[..., None]
