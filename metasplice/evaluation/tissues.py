@@ -136,7 +136,7 @@ class _Ground:
 
     def auroc(self, scores: NDArray[np.floating], tissues: Sequence[str], suffix: str) -> dict[_Place, Estimate]:
         """The mean over the sites that switch among `tissues`, so a site counts once however many tissues label it."""
-        columns = [self._labels.tissues.index(name) for name in tissues]
+        columns = np.array([*map(self._labels.tissues.index, tissues)], np.int64)
         chosen = np.flatnonzero(switches(self.states[:, columns]))
         aurocs = within_site_auroc(scores[np.ix_(chosen, columns)], self.states[np.ix_(chosen, columns)])
         return {_Place(SPECIFIC_SITES + suffix, AUROC, POOLED): self._share(chosen, aurocs, np.ones(len(chosen)))}

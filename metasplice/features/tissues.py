@@ -88,7 +88,9 @@ def with_expression(tissues: Tissues, table: Path, gene_list: Path | None, colum
         )
     notes = [f"{table.name} lacks values for {len(missing)} factors: {', '.join(missing)}."] * bool(missing)
     # In the order of their names, so that the order of neither file changes a model.
-    order = sorted(np.flatnonzero(kept), key=lambda place: sorted(expression.genes[place]))
+    # A gene that is listed by both its id and its symbol counts once.
+    distinct = {expression.rows[place][0][0]: place for place in np.flatnonzero(kept).tolist()}
+    order = sorted(distinct.values(), key=lambda place: sorted(expression.genes[place]))
     return replace(
         tissues,
         factors=[sorted(expression.genes[place]) for place in order],

@@ -26,6 +26,7 @@ MOST_GENES = 5000
 _SAMPLED_LINES = 40
 _NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", ".")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
+_NUMERAL = re.compile(rf"{_NUMBER.pattern}|\d[\d.,'\s]*", re.IGNORECASE)  # in any country's style
 _HEADING = re.compile(r"(ensembl|hgnc)?[ _.]?(gene|factor)?[ _.]?(id|name|symbol)?s?", re.IGNORECASE)
 
 
@@ -45,7 +46,7 @@ class Expression:
         return [
             name
             for column, name in enumerate(self.columns)
-            if column and name and 2 * sum(bool(_NUMBER.fullmatch(cells[column])) for cells in rows) >= len(rows)
+            if column and name and 2 * sum(bool(_NUMERAL.fullmatch(cells[column])) for cells in rows) >= len(rows)
         ]
 
     def tpm(self, sample: str) -> NDArray[np.float64]:

@@ -27,7 +27,7 @@ class TissueLabels:
     @classmethod
     def of(cls, table: SiteTable, tissues: Sequence[str], rules: TissueRules | None = None) -> "TissueLabels":
         annotated = table.sites["tier"].is_not_null()
-        cells = np.ix_(np.flatnonzero(annotated.to_numpy()), [table.tissues.index(name) for name in tissues])
+        cells = np.ix_(np.flatnonzero(annotated.to_numpy()), np.array([*map(table.tissues.index, tissues)]))
         usage = Usage(table.usage.reads[cells], table.usage.competing_reads[cells], table.usage.min_reads)
         sites = table.sites.filter(annotated).drop("reads", "competing_reads", "junction_psi", "breadth")
         own = replace(table, sites=sites, usage=usage, tissues=tuple(tissues), junctions=None)

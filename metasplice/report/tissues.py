@@ -144,7 +144,8 @@ def _one_site(results: TissueResults, model: str, site: int) -> str:
     table, row = results.labels.table, int(results.rows[site])
     key = table.sites.row(row, named=True)
     psi_percent = table.usage.psi_percent(slice(row, row + 1))[0]
-    scores, states = sigmoid(results.scores[model][site]), results.labels.states[row]
+    with np.errstate(invalid="ignore"):  # NaN where the model cannot score a tissue
+        scores, states = sigmoid(results.scores[model][site]), results.labels.states[row]
     held_out = np.isin(table.tissues, results.held_out)
     figure = Figure(figsize=(WIDTH_INCHES, 3.6), layout="constrained")
     axes = figure.subplots()

@@ -8,6 +8,7 @@ import numpy as np
 
 from metasplice.evaluation import BASE, Tally
 from metasplice.evaluation.replicates import agreement, halves
+from metasplice.evaluation.scorers import ablation_of
 from metasplice.evaluation.tallies import StoredTallies
 from metasplice.evaluation.tissue_tallies import tissue_file
 from metasplice.evaluation.tissues import TissueResults, evaluate_tissues
@@ -15,6 +16,7 @@ from metasplice.features.checks import Facts
 from metasplice.features.loci import Locus
 from metasplice.features.tissues import Tissues, choose_tissues, with_expression
 from metasplice.labeler import SiteTable
+from metasplice.storage import save_array
 from metasplice.training.presets import Preset
 from metasplice.workflow.preparation import Inputs, site_tables_of, write_findings
 
@@ -33,7 +35,7 @@ def tissues(inputs: Inputs, out: Path, *, choice: dict[str, Any], columns: dict[
     replicated, samples = halves(table.summary["samples"], chosen.names)
     if replicated:
         states = (chosen.labels(half, replicated).states for half in site_tables_of(inputs, samples, min_reads))
-        np.save(out / _AGREEMENT, agreement(*states))
+        save_array(out / _AGREEMENT, agreement(*states))
     facts: Facts = {
         "Trained on": len(chosen.trained),
         "Held out": ", ".join(chosen.held_out) or "none",
@@ -57,7 +59,7 @@ def tissue_results(
     scorers[BASE] = tallies[BASE]
 
     def kin(name: str) -> list[object]:
-        return [presets[name].unconditioned(), records[name]["training"]]
+        return [presets[name].unconditioned(), records[name]["training"], ablation_of(name)]
 
     controls = [name for name, preset in presets.items() if not preset.conditioned]
     pairs = {name: other for name in presets for other in controls if other != name and kin(other) == kin(name)}

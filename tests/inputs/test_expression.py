@@ -64,6 +64,7 @@ def test_a_gene_learns_its_other_name(tmp_path):
     [
         (PLAIN.replace("1.5", "-1.5"), "line 2: Liver is '-1.5'"),
         (PLAIN.replace("1.5", "1,500"), "line 2: Liver is '1,500'"),
+        (PLAIN.replace("1.5", "1,5").replace("\t0\t", "\t0,1\t"), "line 4: Liver is '0,1'"),
         (PLAIN.replace("1.5", "inf"), "line 2: Liver is 'inf'"),
         (PLAIN + "QKI\t2\t20\n", "line 5: 'QKI' is also on line 2"),
         (PLAIN.replace("Brain - Cortex", "Liver"), "two columns headed 'Liver'"),

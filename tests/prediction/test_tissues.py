@@ -29,13 +29,17 @@ def tpm(tissue_folder):
 
 def test_each_tissue_scores_as_in_evaluation_and_the_networks_run_once(tissue_folder, tissue_run):
     predictor = load_predictor(model=tissue_run / "models/m2e-factors", experiment=tissue_folder / "experiment.yaml")
-    prefixes = predictor.choose_tissues("all")
     (locus,) = predictor.loci(GENE)
-    bases = []
-    predictor.checkpoint.model.sequence_stream.register_forward_hook(lambda *call: bases.append(call[2].shape[1]))
+    outputs = []
+    predictor.checkpoint.model.sequence_stream.embedding.register_forward_hook(
+        lambda *call: outputs.append(call[2].shape[1])
+    )
+    predictor.choose_tissues("organ1")
+    predictor.sites([locus], 0)
+    for_one, prefixes = sum(outputs), predictor.choose_tissues("all")
     table = predictor.sites([locus], 0)
     assert len(prefixes) == 10
-    assert locus.length < sum(bases) < 1.5 * locus.length
+    assert sum(outputs) - for_one == for_one > locus.length
     for number, prefix in enumerate(prefixes):
         files = tissue_run.glob(f"tallies/m2e-factors/*/tissues/m2e-factors.{number}.npz")
         (sites,) = (part.sites for part in Tally.merge(map(Tally.load, files)).parts if part.locus == locus)

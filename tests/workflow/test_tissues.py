@@ -93,13 +93,29 @@ def test_each_model_stands_beside_its_controls_and_the_noise_floor(tissue_run):
     assert "<image" not in page
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("samples", [1, 20])
+def test_one_sample_or_any_tissue_s_name_gives_a_report(changed, tissue_run, tmp_path, samples):
+    tissues = {"controls": False, "held_out": ["organ7"] * (samples > 1)}
+    experiment = changed(tissues, models=["m2e"], ablation=False, training={"epochs": 1, "width": 2})
+    sheet = experiment.parent / "junctions" / "samples.tsv"
+    rows = sheet.read_text().replace("\tbrain_1\t", "\t<script>/$x$\t").splitlines(keepends=True)
+    sheet.write_text("".join(rows[: 1 + samples]))
+    report = run_experiment(experiment, shutil.copytree(tissue_run, tmp_path / "out"))
+    assert "<script>/$x$" in metrics(report.parent)["tissue"]
+    assert "<script" not in report.read_text()
+    assert ("There is no noise floor" in report.read_text()) == (samples == 1)
+
+
 def test_controls_train_as_their_model_does(changed):
     experiment = read_experiment(changed(training={"width": 4}, per_model={"m2e": {"training": {"epochs": 1}}}))
     trainings = {step.settings["name"]: step.settings["training"] for step in make_plan(experiment).train}
     assert {name: own["epochs"] == 1 for name, own in trainings.items()} == {
         f"{model}{control}": model == "m2e" for model in MODELS[:2] for control in ("", "-unconditioned", "-shuffled")
     }
-    assert {(own["width"], own["weight_decay"]) for own in trainings.values()} == {(4, 0.1)}
+    assert {(own["width"], own["weight_decay"]) for own in trainings.values()} == {
+        (4, PRESETS["m2e"].training["weight_decay"])
+    }
 
 
 def test_a_thin_tissue_is_named_and_left_out_and_other_spellings_are_found(changed, caplog):
@@ -108,7 +124,8 @@ def test_a_thin_tissue_is_named_and_left_out_and_other_spellings_are_found(chang
     table = experiment.parent / "median_tpm.gct.gz"
     table.write_bytes(gzip.decompress(table.read_bytes()).replace(b"brain_", b"Brain - ").replace(b"organ2", b"kidney"))
     with (experiment.parent / "splicing_factors.txt").open("a") as factors:
-        factors.write("NOVA9\n")
+        ids = [line.split()[0] for line in table.read_text().splitlines() if "\tSF" in line]
+        factors.write("\n".join(["NOVA9", *ids[:3]]))
     facts = check_experiment(experiment)["Tissues"]
     assert facts == {"Trained on": 8, "Held out": "organ7", "With replicates": 9, "Factors": 174}
     assert "under 100 supported junctions: organ1 (" in caplog.text
