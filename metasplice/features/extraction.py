@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from metasplice.features.channels import Channel
 from metasplice.features.gene_context import (
@@ -95,7 +96,8 @@ def write_gene_context(out: Path, layers: Sequence[Path], genes: pl.DataFrame) -
 
 def _covered_bases(block: Runs) -> int:
     """How many bases between the margins have a value other than zero."""
-    has_value = (block.values.view(np.uint16) << 1).any(axis=1)  # without its sign; numpy's float16 is far slower
+    magnitudes = block.values.view(np.uint16) << 1  # numpy's float16 is far slower
+    has_value: NDArray[np.bool_] = np.logical_or.reduce(magnitudes, axis=1)
     if block.lengths is None:
         return int(np.count_nonzero(has_value[MARGIN:-MARGIN]))
     ends = block.lengths.cumsum(dtype=np.int32)

@@ -16,7 +16,7 @@ _OUTPUTS_AT_ONCE = {torch.float16: 2}
 
 
 def has_onednn(device: torch.device) -> bool:
-    return device.type == "cpu" and torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    return device.type == "cpu" and torch.backends.mkldnn.is_available()
 
 
 class Convolution:

@@ -35,7 +35,7 @@ class Unit:
         self.scale, self.shift = (each.repeat(_ROWS_AS_ONE) for each in affine("batchnorm1"))
         scale, shift = affine("batchnorm2")
         folded = weights[f"{name}.conv1.weight"] * scale[:, None, None], weights[f"{name}.conv1.bias"] * scale + shift
-        layers = (*folded, family.slope), (weights[f"{name}.conv2.weight"], weights[f"{name}.conv2.bias"], None)
+        plain = weights[f"{name}.conv2.weight"], weights[f"{name}.conv2.bias"]
         kind: Callable[..., Convolution | PackedConvolution | SpectralConvolution]
         #: A dilated convolution is a plain one over each of `dilation` interleaved phases.
         self.phases = dilation if scale.device.type in _IN_PHASES else 1
@@ -43,7 +43,7 @@ class Unit:
             kind = partial(Convolution, dilation=dilation // self.phases)
         else:
             kind = SpectralConvolution if folded[0].shape[2] >= _SPECTRAL_KERNEL else PackedConvolution
-        self.first, self.second = (kind(*layer, dtype) for layer in layers)
+        self.first, self.second = kind(*folded, family.slope, dtype), kind(*plain, None, dtype)
         #: Bases that an output sees on each side.
         self.reach = self.first.reach * self.phases
 
@@ -51,7 +51,10 @@ class Unit:
         """Add the unit's change to `rows` [L, width] in place. Consecutive `tiles` count from `first.reach` in."""
         reach, waiting = self.first.reach, None
         for start, end in tiles:
-            scaled = torch.addcmul(self.shift, rows[start : end + 2 * reach].view(-1, len(self.scale)), self.scale)
+            seen = rows[start : end + 2 * reach].view(-1, len(self.scale))
+            # A GPU narrows as it writes, and saves a pass. A CPU's arithmetic is slower in 16 bits.
+            scaled = seen.new_empty(seen.shape, dtype=seen.dtype if seen.is_cpu else self.dtype)
+            torch.addcmul(self.shift, seen, self.scale, out=scaled)
             active = self._blocks(leaky_relu_(scaled, self.slope).to(self.dtype)).contiguous()
             if waiting:  # only now, as this tile had to see the last one's rows unchanged
                 Tensor.add_(*waiting)

@@ -68,7 +68,7 @@ def test_fresh_memory_never_reaches_a_score(monkeypatch, length):
     model, codes = BaseModel([random_network(4, 0)], CPU), bases(10_000 + length)
     (expected,) = model.score([codes])
     new_empty = torch.Tensor.new_empty
-    monkeypatch.setattr(torch.Tensor, "new_empty", lambda *shape: new_empty(*shape).fill_(torch.nan))
+    monkeypatch.setattr(torch.Tensor, "new_empty", lambda *shape, **kind: new_empty(*shape, **kind).fill_(torch.nan))
     np.testing.assert_array_equal(*model.score([codes]), expected)
 
 
