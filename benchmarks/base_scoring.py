@@ -6,72 +6,66 @@ The peer needs an environment of its own: `pip install openspliceai`.
 """
 
 import argparse
-import os
 import random
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
+
+import polars as pl
+from timing import METASPLICE, at_least, fastest, heading, row, timed
 
 from metasplice.features.loci import from_regions
-from metasplice.inputs.genome import Genome
+from metasplice.networks.devices import has_bfloat16
+from metasplice.workflow.predictors import load_predictor
+
+_LEAST_SCORE = 0.01
 
 
-class Cost(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    memory_gb: float
-
-
-def timed(*command: object) -> Cost:
-    started = time.perf_counter()
-    process = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"this failed: {' '.join(map(str, command))}")
-    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("genome", "regions", "weights", "peer"):
-        parser.add_argument(name, type=Path)
-    parser.add_argument("--bases", type=int, default=1_000_000)
-    parser.add_argument("--context", type=int, default=10_000)
-    options = parser.parse_args()
-    genome = Genome(options.genome)
-    loci, genes = from_regions(options.regions, genome), []
+def base_scoring(genome: Path, regions: Path, weights: Path, peer: Path, bases: int) -> None:
+    predictor = load_predictor(base_model=weights, genome=genome)
+    loci, genes = from_regions(regions, predictor.genome), []
     random.Random(0).shuffle(loci)
-    while loci and sum(gene.length for gene in genes) < options.bases:
+    while loci and sum(gene.length for gene in genes) < bases:
         genes.append(loci.pop())
     bases = sum(gene.length for gene in genes)
-    print(f"{len(genes)} genes, {bases:,} bases")
 
     with tempfile.TemporaryDirectory() as scratch:
-        bed, fasta = Path(scratch, "genes.bed"), Path(scratch, "genes.fa")
+        bed, fasta, exact, half = (Path(scratch, name) for name in ("genes.bed", "genes.fa", "a.tsv", "b.tsv"))
         bed.write_text("".join(f"{gene.chrom}\t{gene.start0}\t{gene.end0}\t.\t0\t{gene.strand}\n" for gene in genes))
         # The peer is handed the genes' sequences, which spares it reading the genome.
         with fasta.open("w") as file:
             for gene in genes:
-                letters = "".join("ACGTN"[code] for code in genome.fetch(*gene))
+                letters = "".join("ACGTN"[code] for code in predictor.genome.fetch(*gene))
                 file.write(f">{gene.chrom}:{gene.start0 + 1}-{gene.end0}({gene.strand})\n{letters}\n")
-        commands = {
-            "openspliceai": (
-                *(options.peer, "predict", "-i", fasta, "-m", options.weights, "-f", options.context),
-                *("-t", 0.01, "-o", f"{scratch}/peer/"),
-            ),
-            "metasplice": (
-                *(Path(sys.executable).with_name("metasplice"), "predict", "--genome", options.genome),
-                *("--regions", bed, "--base-model", options.weights, "--min-score", 0.01, "--out", f"{scratch}/a.tsv"),
-            ),
-        }
-        results = {name: timed(*command) for name, command in commands.items()}
-    for name, (seconds, _, memory_gb) in results.items():
-        ratio = results["openspliceai"][0] / seconds
-        print(f"{name}: {seconds:.1f} s, {bases / seconds / 1e3:.1f} kb/s, {ratio:.1f} times, {memory_gb:.1f} GB")
+        theirs = timed(
+            *(peer, "predict", "-i", fasta, "-m", weights, "-f", predictor.base.context),
+            *("-t", _LEAST_SCORE, "-o", f"{scratch}/peer/"),
+        )
+        heading(f"{len(genes)} genes, {bases / 1e6:.2f} Mb", "Seconds", "kb/s", "Peak GB", "Times the peer")
+
+        def show(name: str, seconds: float, memory_gb: float = 0, target: float = 0) -> None:
+            ratio = at_least(theirs.seconds / seconds, target) if target else f"{theirs.seconds / seconds:.3g}"
+            row(name, f"{seconds:.1f}", f"{bases / seconds / 1e3:.1f}", f"{memory_gb:.1f}" if memory_gb else "", ratio)
+
+        show("`openspliceai predict`", *theirs)
+        ours = METASPLICE, "predict", "--genome", genome, "--regions", bed, "--base-model", weights
+        ours += "--min-score", _LEAST_SCORE
+        show("`metasplice predict`", *timed(*ours, "--out", exact), 8)
+        show(
+            "`metasplice predict --half`",
+            *timed(*ours, "--half", "--out", half),
+            12 * has_bfloat16(predictor.base.device),
+        )
+        show("`Predictor.sites`, once loaded", *fastest(lambda: predictor.sites(genes, _LEAST_SCORE), runs=1))
+        one, other = (pl.read_csv(path, separator="\t") for path in (exact, half))
+    both = one.join(other, on=["chrom", "position", "strand"])
+    errors = pl.concat((both[name] - both[f"{name}_right"]).abs() for name in ("donor", "acceptor"))
+    print(f"\nAt the {both.height:,} bases that score {_LEAST_SCORE} or more, `--half` moves a score by", end=" ")
+    print(f"at most {errors.max():.2g}, and 99% of them by at most {errors.quantile(0.99):.2g}.")
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    for argument in ("genome", "regions", "weights", "peer"):
+        parser.add_argument(argument, type=Path)
+    parser.add_argument("--bases", type=int, default=1_000_000)
+    base_scoring(**vars(parser.parse_args()))

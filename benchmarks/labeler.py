@@ -8,27 +8,17 @@ import argparse
 import json
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import labeler_inputs as inputs
 import numpy as np
 import polars as pl
+from timing import fastest, heading, row
 
 from metasplice import labeler
 
 Figures = dict[str, float]
-
-
-def row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def heading(*cells: str) -> None:
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 class Benchmark:
@@ -54,13 +44,7 @@ class Benchmark:
         return best
 
     def seconds(self, *calls: Callable[[], object]) -> list[float]:
-        best = [float("inf")] * len(calls)
-        for _ in range(self.runs):
-            for index, call in enumerate(calls):
-                started = time.perf_counter()
-                call()
-                best[index] = min(best[index], time.perf_counter() - started)
-        return best
+        return fastest(*calls, runs=self.runs)
 
     def annotations(self) -> None:
         published = self.data / "annotation/as_published"

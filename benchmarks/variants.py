@@ -8,16 +8,17 @@ so they have fewer neighbours to share work with.
 
 import argparse
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from base_scoring import timed
+from timing import METASPLICE, at_least, at_most, heading, row, timed
 
 from metasplice.inputs.annotation import read_annotation
 from metasplice.inputs.genome import index_files
 from metasplice.inputs.vcf import read_vcf, write_vcf
+from metasplice.networks.base import BaseModel
+from metasplice.networks.devices import pick_device
 
 
 def write_gene_table(annotation: Path, path: Path) -> None:
@@ -42,49 +43,43 @@ def substitution_scores(path: Path, key: str) -> dict[tuple[str, ...], list[floa
     return scores
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    for name in ("vcf", "genome", "annotation", "weights", "peer"):
-        parser.add_argument(name, type=Path)
-    parser.add_argument("--variants", type=int, help="by default, all")
-    parser.add_argument("--context", type=int, default=10_000)
-    options = parser.parse_args()
-    with read_vcf(options.vcf) as (source, _):
-        lines = [record.line() for record in source]
-    count = min(options.variants or len(lines), len(lines))
-    print(f"{count:,} variants")
+def variants(source: Path, genome: Path, annotation: Path, weights: Path, peer: Path, count: int | None) -> None:
+    with read_vcf(source) as (records, _):
+        lines = [record.line() for record in records]
+    count = min(count or len(lines), len(lines))
+    context = BaseModel.load(weights, pick_device("cpu")).context
 
     with tempfile.TemporaryDirectory() as scratch:
-        vcf, table, ours, theirs = (Path(scratch, name) for name in ("in.vcf", "genes.txt", "ours.vcf", "peer.vcf"))
-        write_vcf(vcf, [*source.header, *(lines[index * len(lines) // count] for index in range(count))])
-        write_gene_table(options.annotation, table)
+        vcf, table, exact, half, theirs = (Path(scratch, name) for name in ("in.vcf", "genes.txt", "a", "b", "c.vcf"))
+        write_vcf(vcf, [*records.header, *(lines[index * len(lines) // count] for index in range(count))])
+        write_gene_table(annotation, table)
         # The peer writes any index that it misses beside the genome.
-        genome = Path(scratch, options.genome.name)
-        genome.symlink_to(options.genome.resolve())
-        for index in index_files(options.genome):
+        (link := Path(scratch, genome.name)).symlink_to(genome.resolve())
+        for index in index_files(genome):
             shutil.copy(index, scratch)
-        commands = {
-            "openspliceai": (
-                *(options.peer, "variant", "-R", genome, "-A", table, "-I", vcf, "-O", theirs, "-m", options.weights),
-                *("-f", options.context, "-t", "pytorch", "-p", 4, "-b", 8),
+        ours = METASPLICE, "variants", vcf, "--genome", link, "--annotation", annotation, "--base-model", weights
+        costs = {
+            "`openspliceai variant -b 8`": timed(
+                *(peer, "variant", "-R", link, "-A", table, "-I", vcf, "-O", theirs, "-m", weights),
+                *("-f", context, "-t", "pytorch", "-p", 4, "-b", 8),
             ),
-            "metasplice": (
-                *(Path(sys.executable).with_name("metasplice"), "variants", vcf, "--genome", genome),
-                *("--annotation", options.annotation, "--base-model", options.weights, "--out", ours),
-            ),
+            "`metasplice variants`": timed(*ours, "--out", exact),
+            "`metasplice variants --half`": timed(*ours, "--half", "--out", half),
         }
-        results = {name: timed(*command) for name, command in commands.items()}
-        expected, found = substitution_scores(theirs, "OpenSpliceAI"), substitution_scores(ours, "SpliceAI")
-    peer = results["openspliceai"]
-    for name, cost in results.items():
-        print(
-            f"{name}: {cost.seconds:.1f} s ({peer.seconds / cost.seconds:.1f} times),",
-            f"{cost.cpu_seconds:.1f} s of CPU ({peer.cpu_seconds / cost.cpu_seconds:.1f} times),",
-            f"{count / cost.seconds:.1f} variants a second, {cost.memory_gb:.1f} GB",
-        )
-    difference = max(np.abs(np.subtract(scores, found[key])).max() for key, scores in expected.items())
-    print(f"largest difference in {len(expected):,} substitutions: {difference:.4f}")
+        expected = substitution_scores(theirs, "OpenSpliceAI")
+        found = [expected, *(substitution_scores(path, "SpliceAI") for path in (exact, half))]
+    errors = [max(np.abs(np.subtract(expected[key], own[key])).max() for key in expected) for own in found]
+    (peer_name, peer_cost), *others = costs.items()
+    heading(f"{count:,} variants", "A second", "Peak GB", "Times the peer", "Largest difference in a substitution")
+    row(peer_name, f"{count / peer_cost.seconds:.1f}", f"{peer_cost.memory_gb:.1f}", "", "")
+    for (name, cost), error in zip(others, (at_most(errors[1], 0.001), f"{errors[2]:.2g}"), strict=True):
+        ratio = at_least(peer_cost.seconds / cost.seconds, 2)
+        row(name, f"{count / cost.seconds:.1f}", f"{cost.memory_gb:.1f}", ratio, error)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    for argument in ("source", "genome", "annotation", "weights", "peer"):
+        parser.add_argument(argument, type=Path)
+    parser.add_argument("--variants", dest="count", type=int, help="by default, all")
+    variants(**vars(parser.parse_args()))

@@ -29,8 +29,8 @@ class _Rates(NamedTuple):
     windows_without_streams: float
 
 
-#: Of one core of the processor in docs/results.md, and of its GPU.
-_RATES = {"cpu": _Rates(41e3, 58e3, 210e3, 800e3, 2300, 20e3), "cuda": _Rates(2.1e6, 9e6, 15e6, 15e6, 19e3, 19e3)}
+#: Of one core of the processor in docs/speed.md, and of its GPU.
+_RATES = {"cpu": _Rates(45e3, 64e3, 300e3, 800e3, 2300, 20e3), "cuda": _Rates(2.1e6, 9e6, 15e6, 15e6, 19e3, 19e3)}
 _GROUPS_OF_LAYERS = 5 * 4
 # These were measured on human genes.
 _WINDOWS_PER_BASE, _WINDOWS_PER_SITE, _WINDOWS_PER_CORE = 1 / 2048, 1.6, 128
