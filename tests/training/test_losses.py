@@ -24,10 +24,10 @@ def test_the_losses_reduce_to_cross_entropy(case):
         assert loss(logits, targets) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("shift", [0, -8])
+@pytest.mark.parametrize("shift", [0, 5])
 def test_the_pu_risk_is_kiryos(case, shift):
     logits, targets = case
-    logits = logits + torch.where(targets.labels == 2, shift, -shift)[..., None]
+    logits = logits + shift * (2 * targets.soft[..., :2] - 1)  # towards the labels, as if learned by heart
     chances, expected, clamped = functional.pad(logits, (0, 1)).softmax(-1), 0, []
     for site_type in (0, 1):
         own, labelled = chances[..., site_type], targets.labels == site_type
