@@ -100,13 +100,16 @@ def read_expression(path: Path, genes: Sequence[Gene] | None = None) -> Expressi
     if not any(found):
         example = f", such as {names[0][0]!r}" if names else ""
         raise ValueError(f"{path} has none of the genes{example}; give a row to each gene, with its id or symbol first")
+    for gene, its_rows in zip(genes or (), found, strict=False):
+        # A gene that is found by its id must not take in others that share its symbol.
+        its_rows[:] = [row for row in its_rows if _key(row[1][0]) in map(_key, gene)] or its_rows
     if shared := [gene[0] for gene, its_rows in zip(names, found, strict=True) if len(its_rows) > 1]:
         log.warning("%s has several rows for %s: they are added up", path.name, ", ".join(shared))
     return Expression(path, columns, list(names), found)
 
 
 def _key(name: str) -> str:
-    return without_version(name.upper())
+    return without_version(name.upper().removesuffix("_PAR_Y"))  # one gene, on both X and Y
 
 
 def _rows(path: Path) -> Iterator[Row]:
@@ -125,6 +128,11 @@ def _rows(path: Path) -> Iterator[Row]:
         if start is None:
             raise ValueError(f"{path} has no header; add a line that names the gene column and each sample")
         line, header = leading[start]
+        # Over numbers, a heading such as `gene` shows that it is the last column that has none.
+        heads_genes = header[0] and _HEADING.fullmatch(header[0].strip("# "))
+        seconds = (cells[1] for _, cells in leading[start + 1 :] if cells[1:])
+        if len(header) < width and heads_genes and any(map(_NUMERAL.fullmatch, seconds)):
+            raise ValueError(f"{path}, line {line}: the rows have more cells than the header; head every column")
         header = [""] * (width - len(header)) + header  # R heads no column of row names
         if any("\udc80" <= letter <= "\udcff" for letter in "".join(header)):
             raise ValueError(f"{path}, line {line}: the header is not UTF-8; save the file as UTF-8 text")

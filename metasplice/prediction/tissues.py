@@ -23,6 +23,8 @@ _LONGEST_PREFIX = 60
 _MOST_MISSING_SHARE = 0.2
 #: A sample is not TPM if its median factor lies this many deviations from the training tissues' mean.
 _FURTHEST_MEDIAN = 3.5
+#: No log of TPM exceeds log2 of a million.
+_HIGHEST_LOG = 20
 
 
 def known_vectors(checkpoint: Checkpoint) -> dict[str, Tensor]:
@@ -81,11 +83,11 @@ def _from_expression(
         raise ValueError(f"{path} has {len(samples):,} columns of numbers; choose 1 to {_MOST_SAMPLES:,} with --tissue")
     tpm = encoder.tpm.new_tensor(np.array([expression.tpm(name) for name in samples]))
     faults = {}
-    for name, deviations in zip(samples, encoder.deviations(tpm), strict=True):
+    for name, values, deviations in zip(samples, tpm, encoder.deviations(tpm), strict=True):
         missing = ["/".join(factors[place]) for place in deviations.isnan().nonzero()[:, 0].tolist()]
         if len(missing) > _MOST_MISSING_SHARE * len(factors):
             faults[name] = f"lacks {len(missing)} of the model's {len(factors)} factors, such as {missing[0]}"
-        elif deviations.abs().nanmedian() > _FURTHEST_MEDIAN:
+        elif deviations.abs().nanmedian() > _FURTHEST_MEDIAN or _like_logs(values, encoder.tpm):
             faults[name] = "is unlike any tissue's TPM"
     # A table may hold other numbers, such as gene lengths, which are left out unless they were asked for.
     if faults and (len(faults) == len(samples) or (names and ALL not in names)):
@@ -98,3 +100,9 @@ def _from_expression(
         log.warning("%s lacks values for %s: they stand at the training tissues' mean", path.name, ", ".join(lacking))
     with torch.no_grad():
         return dict(zip([samples[place] for place in kept], encoder(tpm[kept]), strict=True))
+
+
+def _like_logs(values: Tensor, known: Tensor) -> bool:
+    """The median misses log2, which is close to TPM for most factors. It is the most abundant ones that show it."""
+    given = ~values.isnan()
+    return bool(values[given].max() <= _HIGHEST_LOG and known[:, given].amax(1).min() > 3 * _HIGHEST_LOG)

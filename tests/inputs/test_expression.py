@@ -39,6 +39,7 @@ def read(tmp_path):
         "#" + PLAIN,
         PLAIN.removeprefix("gene\t"),
         PLAIN.removeprefix("gene"),
+        GCT.partition("Name\t")[2].replace("Description", "symbol"),
         PLAIN.replace("QKI", "ENSG01.9").replace("NOVA1", '"Nova1"'),
         PLAIN + "QKI\t1.5\t20\n",
         GCT.replace("1.5\t20", "1\t20") + "ENSG01.4_PAR_Y\tQKI\t.5\t0\n",
@@ -51,6 +52,14 @@ def test_every_way_of_saving_a_table_reads_alike(read, content):
 def test_a_missing_gene_or_value_is_nan(read):
     found = read(PLAIN.replace("7.25", "NA"), [*FACTORS, ["RBFOX1"], ["ACTB"]])
     np.testing.assert_equal(found["Brain - Cortex"], [np.nan, 20, np.nan, 800])
+
+
+@pytest.mark.parametrize("listed", [None, [["ENSG01"]], [["QKI"]]])
+def test_prediction_reads_the_rows_that_training_did(tmp_path, listed):
+    (tmp_path / "a.gct").write_text(GCT.replace("ACTB", "QKI"))
+    trained = read_expression(tmp_path / "a.gct", listed)
+    again = read_expression(tmp_path / "a.gct", [sorted(gene) for gene in trained.genes])
+    assert again.tpm("Liver").tolist() == trained.tpm("Liver").tolist()
 
 
 def test_a_gene_learns_its_other_name(tmp_path):
@@ -70,6 +79,7 @@ def test_a_gene_learns_its_other_name(tmp_path):
         (PLAIN.replace("Brain - Cortex", "Liver"), "two columns headed 'Liver'"),
         (PLAIN.partition("\n")[2], "line 1: it holds values"),
         (PLAIN.replace("\t900", "\t9\t00"), "line 3: it has more cells"),
+        ("gene,Liver,Lung,\nQKI,1,2,1.5\nNOVA1,3,4,3.5\n", "line 1: the rows have more cells"),
         (GCT.replace("3\t2", "5\t2"), "cut off"),
         ("sample\tQKI\tNOVA1\nLiver\t1.5\t0\n", "none of the genes, such as 'ENSG03.2'"),
         (PLAIN.replace("Liver", "Lévre").encode("latin-1"), "not UTF-8"),

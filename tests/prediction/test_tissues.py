@@ -1,10 +1,12 @@
 import numpy as np
 import polars as pl
 import pytest
+import torch
 
 from metasplice.evaluation import Tally
 from metasplice.evaluation.histogram import sigmoid
-from metasplice.prediction.tissues import column_prefixes
+from metasplice.networks.tissues import TissueEncoder
+from metasplice.prediction.tissues import _from_expression, column_prefixes
 from metasplice.workflow.predictors import load_predictor
 
 GENE = "SIM1G001"
@@ -84,6 +86,17 @@ def test_a_table_that_the_model_cannot_read_is_refused(predict, tpm, tmp_path, r
 )
 def test_what_a_model_cannot_score_is_refused(predict, model, options, message):
     assert message in predict(model, *options)
+
+
+@pytest.mark.parametrize("log", [np.log, np.log2, np.log10])
+def test_logs_are_refused_however_widely_the_tissues_differ(tmp_path, log):
+    rng, factors = np.random.default_rng(0), [[f"SF{number}"] for number in range(100)]
+    known = np.exp(rng.normal(3, 1, 100) + rng.normal(0, 0.7, (30, 100)))
+    encoder = TissueEncoder(30, 100, 4)
+    encoder.tpm.copy_(torch.from_numpy(known))
+    table = pl.DataFrame({"gene": np.ravel(factors), "faint": known[0] / 3, "logs": log(1 + known[0])})
+    table.write_csv(tmp_path / "tpm.csv")
+    assert list(_from_expression(encoder, factors, (), tmp_path / "tpm.csv")) == ["faint"]
 
 
 def test_prefixes_are_safe_and_distinct():
