@@ -13,6 +13,7 @@ from metasplice.evaluation.tallies import Tally
 from metasplice.evaluation.tissue_tallies import in_tissue, site_keys
 from metasplice.labeler import ACTIVE, INACTIVE
 from metasplice.labeler.tissue_labels import TissueLabels
+from metasplice.labeler.tissues import switches
 from metasplice.progress import progress
 
 ACTIVE_SITES, SPECIFIC_SITES, REPLICATES = "Tissue-Active", "Tissue-Specific", "Tissue-Replicates"
@@ -49,11 +50,6 @@ class TissueResults(NamedTuple):
     rows: NDArray[np.int64]
     scores: dict[str, NDArray[np.float32]]
     conditioned: list[str]
-
-
-def switches(states: NDArray[np.int8]) -> NDArray[np.bool_]:
-    """Which sites of [sites, tissues] are active in one tissue and inactive in another."""
-    return (states == ACTIVE).any(axis=1) & (states == INACTIVE).any(axis=1)
 
 
 def within_site_auroc(scores: NDArray[np.floating], states: NDArray[np.int8]) -> NDArray[np.float64]:

@@ -41,6 +41,11 @@ def tissue_states(table: SiteTable, tissue: str, rules: TissueRules | None = Non
     return states
 
 
+def switches(states: NDArray[np.int8]) -> NDArray[np.bool_]:
+    """Which sites of [sites, tissues] are active in one tissue and inactive in another."""
+    return (states == ACTIVE).any(axis=1) & (states == INACTIVE).any(axis=1)
+
+
 def _binomial_tail(hits: NDArray[np.int64], trials: NDArray[np.int64], share: float) -> NDArray[np.float64]:
     """The chance of at most `hits`, which are fewer than expected, so the terms shrink from there down."""
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metasplice.labeler import ACTIVE, INACTIVE
+from metasplice.labeler.tissues import switches
 
 #: Two tissues are one where they disagree this share as often as a distant pair, and apart from twice that.
 _ALIKE = 0.25
@@ -15,7 +16,7 @@ _MOST_CORRECTION = 4.0
 
 def tissue_chances(states: NDArray[np.int8]) -> NDArray[np.float64]:
     """[tissues], adding up to 1, from [sites, tissues]. Tissues whose labels hardly differ share one chance."""
-    switching = states[(states == ACTIVE).any(axis=1) & (states == INACTIVE).any(axis=1)]
+    switching = states[switches(states)]
     active, inactive = ((switching == state).astype(np.float64) for state in (ACTIVE, INACTIVE))
     shared = (active + inactive).T @ (active + inactive)
     distance = (active.T @ inactive + inactive.T @ active) / np.maximum(shared, 1)
