@@ -11,7 +11,7 @@ from metasplice.evaluation.protocols import is_positive
 from metasplice.evaluation.ranking import Counts, Ranking, Samples, Scores, by_site_type, ratio
 from metasplice.evaluation.tallies import Tally
 from metasplice.evaluation.truth import BIOTYPES
-from metasplice.features.junction_channel import SITE_TYPES
+from metasplice.inputs.site_files import SITE_TYPES
 
 FALSE_POSITIVE_RATES = (10, 100, 1000)  # per million evaluated positions
 THRESHOLDS = (0.01, 0.05, 0.1, 0.2, 0.5, 0.8)  # points of the histograms' grid

@@ -24,7 +24,7 @@ from metasplice.evaluation.estimates import (
 from metasplice.evaluation.protocols import ALT, CANONICAL, NOVEL, TIER2, protocol_names
 from metasplice.evaluation.scorers import FULL, ablation_of, model_of, seeds_by_model
 from metasplice.evaluation.tallies import Tally
-from metasplice.features.junction_channel import SITE_TYPES
+from metasplice.inputs.site_files import SITE_TYPES
 from metasplice.labeler import SUPPORT_READS, write_table
 from metasplice.progress import progress
 

@@ -11,9 +11,9 @@ from metasplice.features.loci import Locus
 from metasplice.features.overlaps import in_loci
 from metasplice.features.store import SEQUENCE, Store
 from metasplice.inputs.exons import TRANSCRIPT
+from metasplice.inputs.genome import LETTERS
 from metasplice.progress import progress
 
-_LETTERS = np.frombuffer(b"ACGTN", np.uint8)
 #: Shorter and denser seeds than minimap2's own, since paralogs differ far more than reads and their genome do.
 _SEEDS = {"k": 13, "w": 5}
 #: An Alu is 300 bases long, and thousands of unrelated transcripts have one.
@@ -79,4 +79,4 @@ def _transcripts(store: Store, exons: pl.DataFrame) -> Iterator[tuple[int, str, 
     for index, _, gene, starts0, ends0 in spliced.iter_rows():
         positions0 = np.concatenate([np.arange(*exon) for exon in zip(starts0, ends0, strict=True)])
         bases = store.read_locus(SEQUENCE, index)[np.sort(store.loci[index].offsets(positions0)), 0]
-        yield index, gene, _LETTERS[bases].tobytes().decode()
+        yield index, gene, LETTERS[bases].tobytes().decode()

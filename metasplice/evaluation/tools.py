@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from metasplice.evaluation.histogram import logit
 from metasplice.evaluation.truth import Truth
-from metasplice.features.junction_channel import SITE_TYPES
 from metasplice.features.loci import Locus
 from metasplice.inputs.contigs import contig_key
 from metasplice.inputs.score_tables import Convention
+from metasplice.inputs.site_files import SITE_TYPES
 
 _ROW = np.dtype([("cell", "<u4"), ("score", "<f4")])
 _BASES_PER_FILE = 1 << 21

@@ -12,7 +12,8 @@ from metasplice.features.store import SEQUENCE, Store
 from metasplice.inputs.contigs import contig_key, with_contig_keys
 from metasplice.inputs.genome import N
 from metasplice.inputs.motifs import MIN_CANONICAL_SHARE, site_motifs
-from metasplice.labeler import CURATED_ONLY, SiteTable
+from metasplice.labeler import SiteTable
+from metasplice.labeler.site_table import TIER_NAMES
 from metasplice.progress import log
 
 Facts = dict[str, str | int | float]
@@ -21,7 +22,6 @@ Facts = dict[str, str | int | float]
 _ENOUGH_SITES = 20
 #: Even one shallow sample has reads at more of the canonical sites than this.
 _FEW_WITH_READS = 0.1
-_TIERS = {0: "Tier 0", 1: "Tier 1", 2: "Tier 2", CURATED_ONLY: "Curated only"}
 
 
 class Findings(NamedTuple):
@@ -65,7 +65,7 @@ def check_inputs(
             "Contigs": _contigs(store.loci[index] for index in loci),
             "Loci": len(loci),
             "Bases": bases[split],
-            **{name: int((own["tier"] == tier).sum()) for tier, name in _TIERS.items()},
+            **{name: int((own["tier"] == tier).sum()) for tier, name in TIER_NAMES.items()},
         }
     summary = table.summary
     annotated = table.sites["tier"].count()

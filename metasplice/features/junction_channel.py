@@ -12,10 +12,10 @@ from metasplice.features.gene_context import GENE_CONTEXT
 from metasplice.features.layers import Runs
 from metasplice.features.loci import Locus
 from metasplice.inputs.contigs import contig_key
+from metasplice.inputs.site_files import SITE_TYPES
 from metasplice.labeler import SUPPORT_READS, SiteTable
 
 JUNCTIONS = "junctions"
-SITE_TYPES = ("donor", "acceptor")
 
 #: Over this share of annotated junctions, a source would hand the model its labels.
 _MOST_ANNOTATED_SHARE = 0.95

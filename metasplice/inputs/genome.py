@@ -16,6 +16,7 @@ from metasplice.inputs.text import is_packed, open_chunks, require_whole
 LONGEST_FASTA_LINE = 256 << 20
 
 A, C, G, T, N = range(5)
+LETTERS = np.frombuffer(b"ACGTN", np.uint8)
 _CODES = bytes({"A": A, "C": C, "G": G, "T": T, "U": T}.get(chr(byte).upper(), N) for byte in range(256))
 _COMPLEMENT = np.array([T, G, C, A, N], np.uint8)
 

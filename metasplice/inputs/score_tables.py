@@ -8,17 +8,16 @@ import polars as pl
 
 from metasplice.inputs.contigs import with_contig_keys
 from metasplice.inputs.delimited import Spellings, find_header, polars_fault
-from metasplice.inputs.site_files import LAST_POSITION
+from metasplice.inputs.site_files import LAST_POSITION, SITE_TYPES
 from metasplice.inputs.text import open_text
 
-_TYPES = ("donor", "acceptor")
 _PLACE = {
     "chrom": ["chrom", "chr", "chromosome", "contig", "seqname", "seqnames"],
     "position": ["position", "pos"],
     "strand": ["strand"],
 }
 _LAYOUTS: tuple[Spellings, ...] = (
-    _PLACE | {name: [name, f"{name}_score", f"{name}_prob", f"{name}_probability"] for name in _TYPES},
+    _PLACE | {name: [name, f"{name}_score", f"{name}_prob", f"{name}_probability"] for name in SITE_TYPES},
     _PLACE | {"splice_type": ["splice_type", "site_type", "type"], "score": ["score", "probability", "prob"]},
 )
 _NEEDS = "the columns chrom, position and strand, then donor and acceptor, or else splice_type and score"
@@ -90,7 +89,9 @@ def _text_batches(path: Path) -> Iterator[pl.DataFrame]:
             if batch["strand"].str.len_bytes().max() != 1:  # files that were joined repeat their header
                 batch = batch.filter(pl.col("strand").str.to_lowercase() != "strand")
             if header.separator == ";":  # as spreadsheets save where the comma is the decimal mark
-                batch = batch.with_columns(pl.col({*layout} & {*_TYPES, "score"}).str.replace(",", ".", literal=True))
+                batch = batch.with_columns(
+                    pl.col({*layout} & {*SITE_TYPES, "score"}).str.replace(",", ".", literal=True)
+                )
             line += table.height
             yield batch
 
@@ -111,7 +112,7 @@ def _checked(batch: pl.DataFrame, where: str, convention: Convention) -> pl.Data
     kinds: dict[str, bool | pl.Series] = {"donor": False, "acceptor": True}
     if "splice_type" in batch:
         types = batch["splice_type"].cast(pl.String).str.to_lowercase()
-        require(types.is_in(_TYPES), "splice_type", "donor or acceptor")
+        require(types.is_in(SITE_TYPES), "splice_type", "donor or acceptor")
         kinds = {"score": types == "acceptor"}
     tables = []
     for name, is_acceptor in kinds.items():

@@ -25,6 +25,7 @@ SITE_COLUMNS: dict[str, pl.DataType] = {
     "exon_rank": pl.Int32(),
 }
 DETAIL_COLUMNS: dict[str, pl.DataType] = {"curation": pl.Enum(["manual", "automatic"]), "support_level": pl.Int8()}
+SITE_TYPES = ("donor", "acceptor")
 SITE_KEY = ["chrom", "position", "strand", "splice_type"]
 LAST_POSITION = 2**32 - 1
 
@@ -101,7 +102,7 @@ def check_sites(table: pl.DataFrame, where: str, lines: pl.Series | None = None)
         return pl.when(number % 1 == 0).then(number.cast(dtype, strict=False))
 
     sites = table.select(typed(name, dtype) for name, dtype in (SITE_COLUMNS | DETAIL_COLUMNS).items())
-    types = pl.col("splice_type").is_in(["donor", "acceptor"])
+    types = pl.col("splice_type").is_in(SITE_TYPES)
     if not sites.select(types.all()).item():
         sites = sites.with_columns(pl.col("splice_type").str.to_lowercase())
     rules = {

@@ -13,6 +13,7 @@ from metasplice.storage import Format, save_array, undamaged
 
 ROLES = ("canonical", "curated", "comprehensive")
 CURATED_ONLY = 3
+TIER_NAMES = {0: "Tier 0", 1: "Tier 1", 2: "Tier 2", CURATED_ONLY: "Curated only"}
 SUPPORT_READS = 3
 
 FORMAT = Format("site table", 1)

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from metasplice.features.junction_channel import SITE_TYPES
 from metasplice.features.loci import Locus
 from metasplice.inputs.contigs import contig_key
 from metasplice.inputs.genome import Genome, N, reverse_complement
+from metasplice.inputs.site_files import SITE_TYPES
 from metasplice.networks.edits import Edit
 from metasplice.prediction.alleles import Change
 from metasplice.prediction.known import Known

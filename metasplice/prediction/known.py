@@ -9,9 +9,9 @@ import polars as pl
 from metasplice.inputs.contigs import contig_key, with_contig_keys
 from metasplice.inputs.genome import Genome
 from metasplice.inputs.motifs import MIN_CANONICAL_SHARE, has_gt_ag
+from metasplice.inputs.site_files import SITE_KEY, SITE_TYPES
 from metasplice.labeler import SiteTable, read_annotation
 
-_SITE = ["chrom", "position", "strand", "splice_type"]
 _SAMPLED_SITES, _ENOUGH_SITES = 200, 20
 
 
@@ -27,11 +27,11 @@ class Known:
     def _tables(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         if self._table:
             table = self._table()
-            return table.sites.select(*_SITE, "tier", known=pl.col("tier").is_not_null()), table.genes
+            return table.sites.select(*SITE_KEY, "tier", known=pl.col("tier").is_not_null()), table.genes
         ((role, path),) = self.files.items()
         annotation = read_annotation(path)
-        sites = annotation.sites.select(_SITE).unique().cast(pl.String).cast({"position": pl.Int64})
-        sites = with_contig_keys(sites).sort(_SITE).with_columns(tier=pl.lit(None, pl.Int8), known=True)
+        sites = annotation.sites.select(SITE_KEY).unique().cast(pl.String).cast({"position": pl.Int64})
+        sites = with_contig_keys(sites).sort(SITE_KEY).with_columns(tier=pl.lit(None, pl.Int8), known=True)
         return sites, with_contig_keys(annotation.genes).with_columns(role=pl.lit(role))
 
     def sites(self, chrom: str) -> pl.DataFrame:
@@ -86,7 +86,7 @@ class Known:
             marked = marked.join(own, on=["position", "strand"], how="left", maintain_order="left")
         donor, acceptor = (
             scores[kind] + 2 * (pl.col(f"known {kind}").is_not_null() & (scores[kind] >= min_score))
-            for kind in ("donor", "acceptor")
+            for kind in SITE_TYPES
         )
 
         def of_type(column: str) -> pl.Expr:

@@ -10,11 +10,11 @@ import polars as pl
 import torch
 from numpy.typing import NDArray
 
-from metasplice.features.junction_channel import SITE_TYPES
 from metasplice.features.loci import Locus, from_genes, from_regions, merge
 from metasplice.features.store import Features, pack_base_scores, unpack_base_scores
 from metasplice.inputs.genome import Genome, N, encode
 from metasplice.inputs.sequences import as_dna
+from metasplice.inputs.site_files import SITE_TYPES
 from metasplice.networks.base import BaseModel
 from metasplice.networks.scoring import as_probabilities, score_logits
 from metasplice.prediction.blocks import blocks_of

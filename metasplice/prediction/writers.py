@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from metasplice.features.junction_channel import SITE_TYPES
+from metasplice.inputs.site_files import SITE_TYPES
 from metasplice.labeler.browser import (
     BED_HEADER,
     STRAND_WORDS,

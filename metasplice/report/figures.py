@@ -14,7 +14,7 @@ from metasplice.evaluation.estimates import SUPPORT_GROUPS, recall_metric
 from metasplice.evaluation.protocols import ALT, CANONICAL, NOVEL, TIER2
 from metasplice.evaluation.ranking import Samples, rankings
 from metasplice.evaluation.tallies import Tally
-from metasplice.features.junction_channel import SITE_TYPES
+from metasplice.inputs.site_files import SITE_TYPES
 from metasplice.report.drawing import WIDTH_INCHES, svg
 from metasplice.report.results import HEADLINE_RATE, Results, Value
 

@@ -7,19 +7,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from metasplice.features.junction_channel import JUNCTIONS, SITE_TYPES
+from metasplice.features.junction_channel import JUNCTIONS
 from metasplice.features.loci import Locus
 from metasplice.inputs.exons import exon_table
+from metasplice.inputs.site_files import SITE_TYPES
 from metasplice.labeler import read_annotation
 from metasplice.labeler.writers import check_ending
 from metasplice.prediction.sites import Predictor, Scores
 from metasplice.prediction.targets import as_region, some_of
 from metasplice.prediction.writers import BASE_PREFIX, PICTURE_ENDINGS
 from metasplice.report.drawing import style
-from metasplice.report.gene_view import gene_view
+from metasplice.report.gene_view import LOWEST_SCORE, gene_view
 from metasplice.storage import atomic
 
-_LOWEST_SCORE = 0.01
 _LONGEST_LOCUS = 10_000_000
 
 
@@ -43,7 +43,7 @@ class GenePlot:
 
     def add(self, span: Locus, scores: Scores) -> None:
         for prefix, peaks in self._peaks.items():
-            offsets = np.flatnonzero(np.maximum(*scores[prefix].T) >= _LOWEST_SCORE)
+            offsets = np.flatnonzero(np.maximum(*scores[prefix].T) >= LOWEST_SCORE)
             columns = dict(zip(SITE_TYPES, scores[prefix][offsets].T, strict=True))
             table = pl.DataFrame({"position": span.positions0(offsets) + 1, **columns})
             peaks.append(table.with_columns(chrom=pl.lit(span.chrom), strand=pl.lit(span.strand)))

@@ -14,13 +14,12 @@ from numpy.typing import NDArray
 
 from metasplice.features.loci import Locus
 from metasplice.inputs.contigs import contig_key
-from metasplice.labeler import CURATED_ONLY
+from metasplice.labeler.site_table import TIER_NAMES
 from metasplice.report.drawing import MUTED, WIDTH_INCHES
 
 _TYPES = {"donor": ("#0072b2", "v"), "acceptor": ("#d55e00", "^")}
-_TIERS = {0: "Tier 0", 1: "Tier 1", 2: "Tier 2", CURATED_ONLY: "Curated only"}
 _MOST_TRANSCRIPTS, _MOST_JUNCTIONS, _MOST_SCORES = 12, 150, 400
-_LOWEST_SCORE = 0.01
+LOWEST_SCORE = 0.01
 _LONGEST_LABEL = 24
 _SIGNAL_BINS = 1500
 _ROW_INCHES, _GAP_INCHES = 0.16, 0.14
@@ -129,12 +128,12 @@ def _sites(sites: pl.DataFrame, axes: Axes) -> None:
     for site_type, (colour, shape) in _TYPES.items():
         own = sites.filter(splice_type=site_type)
         axes.plot(own["position"], np.searchsorted(tiers, own["tier"]), shape, color=colour, markersize=4.5)
-    _rows(axes, [_TIERS[tier] for tier in tiers])
+    _rows(axes, [TIER_NAMES[tier] for tier in tiers])
 
 
 def _scores(name: str, scores: pl.DataFrame, sites: pl.DataFrame | None, axes: Axes) -> None:
     for site_type, (colour, shape) in _TYPES.items():
-        own = scores.filter(pl.col(site_type) >= _LOWEST_SCORE).sort(site_type, "position").tail(_MOST_SCORES)
+        own = scores.filter(pl.col(site_type) >= LOWEST_SCORE).sort(site_type, "position").tail(_MOST_SCORES)
         positions, values = own["position"].to_numpy(), own[site_type].to_numpy()
         known = np.isin(positions, positions if sites is None else sites.filter(splice_type=site_type)["position"])
         axes.vlines(positions, 0, values, color=colour, linewidth=0.7)

@@ -9,8 +9,8 @@ import polars as pl
 
 from metasplice.evaluation.histogram import sigmoid
 from metasplice.evaluation.tallies import Tally
-from metasplice.features.junction_channel import SITE_TYPES
 from metasplice.features.loci import Locus
+from metasplice.inputs.site_files import SITE_TYPES
 from metasplice.labeler import SiteTable
 from metasplice.report.drawing import svg
 from metasplice.report.gene_view import gene_view, within

@@ -10,7 +10,7 @@ from metasplice.evaluation.metrics import difference_metric
 from metasplice.evaluation.protocols import ALT, CANONICAL, NOVEL, TIER2
 from metasplice.evaluation.scorers import FULL
 from metasplice.evaluation.truth import BIOTYPES
-from metasplice.features.junction_channel import SITE_TYPES
+from metasplice.inputs.site_files import SITE_TYPES
 from metasplice.report.results import HEADLINE_RATE, Results, Value
 
 
