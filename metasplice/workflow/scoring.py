@@ -121,9 +121,11 @@ def zero(
 ) -> None:
     """One shard's `layers` to a tally of the `model` for each of `channels`, with that channel set to zero."""
     ground, model = _Ground(inputs, splits, split), _Model(inputs["model"][0], device)
-    for channel in channels:
-        if channel in model.channels:  # junctions that are nearly all annotated are no input
-            ground.tally(str(Ablation(name, ZEROED, channel)), model.scores(ground, channel), out)
+    taken = [each for each in channels if each in model.channels]  # junctions are no input if nearly all annotated
+    for channel in taken:
+        ground.tally(str(Ablation(name, ZEROED, channel)), model.scores(ground, channel), out)
+    if not taken:  # S3 keeps no empty folder, and Nextflow would miss the task's output
+        (out / "nothing-zeroed").touch()
 
 
 def tool(

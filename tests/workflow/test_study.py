@@ -147,11 +147,21 @@ def test_zeroing_touches_only_its_own_channel(study_run, tiny_run, tmp_path):
     assert np.array_equal(full, same) and not np.array_equal(full, other)
 
 
+def test_zeroing_nothing_leaves_a_file_since_s3_keeps_no_empty_folder(tiny_run, tmp_path):
+    from metasplice.workflow import scoring
+
+    layers = list(tiny_run.glob("store/**/shard-000"))
+    inputs = {"layers": layers, "sites": [tiny_run / "sites"], "model": [tiny_run / "models" / "m2c"]}
+    settings = {"splits": {"test": ["1"], "validation": []}, "split": "test", "device": "cpu"}
+    scoring.zero(inputs, tmp_path, name="m2c", channels=["not-taken"], **settings)
+    assert any(tmp_path.iterdir()) and not any(tmp_path.glob("*.npz"))
+
+
 @pytest.mark.parametrize(
     ("changes", "zeroed"),
     [
-        ({}, {"m2c": 8}),
-        ({"models": ["m2d", "m1-s"]}, {"m2d": 8}),
+        ({}, {"m2c": 9}),
+        ({"models": ["m2d", "m1-s"]}, {"m2d": 9}),
         ({"ablation": False}, {}),
         ({"ablation": {"zero": "m1-s", "channels": "atac"}}, {"m1-s": 1}),
     ],
