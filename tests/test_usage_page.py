@@ -1,4 +1,5 @@
 import re
+from importlib import import_module
 from pathlib import Path
 
 import yaml
@@ -20,6 +21,13 @@ def test_the_python_examples_run(edited, monkeypatch):
         exec(block, names)
     assert names["sites"].height > 0
     assert (names["scores"].shape, names["logits"].shape) == ((1, 1000, 3), (4, 100, 2))
+
+
+def test_every_name_in_the_table_of_the_python_api_exists():
+    rows = re.findall(r"^\|[^|]+\| `(metasplice[\w.]*)` \|([^|]+)\|", PAGE, re.MULTILINE)
+    listed = {(module, name) for module, names in rows for name in re.findall(r"`(\w+)`", names)}
+    assert {name for module, name in listed if module == "metasplice"} == set(import_module("metasplice").__all__)
+    assert [(module, name) for module, name in listed if not hasattr(import_module(module), name)] == []
 
 
 def test_the_experiments_are_valid_and_every_setting_is_described():

@@ -16,7 +16,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import metasplice
 from metasplice.progress import log
 from metasplice.storage import MANIFEST, PARTIAL, Format, atomic, file_digest, scratch_beside, undamaged
 from metasplice.workflow.preparation import Inputs
@@ -214,7 +213,7 @@ def _contents(folder: Path) -> dict[str, str]:
 
 @cache
 def _code_digest() -> str:
-    files = sorted(Path(metasplice.__file__).parent.rglob("*"))
+    files = sorted(Path(__file__).parents[1].rglob("*"))
     return _checksum([file_digest(path) for path in files if path.is_file() and "__pycache__" not in path.parts])
 
 
