@@ -100,9 +100,9 @@ def read_expression(path: Path, genes: Sequence[Gene] | None = None) -> Expressi
     if not any(found):
         example = f", such as {names[0][0]!r}" if names else ""
         raise ValueError(f"{path} has none of the genes{example}; give a row to each gene, with its id or symbol first")
-    for gene, its_rows in zip(genes or (), found, strict=False):
+    for asked, its_rows in zip(genes or (), found, strict=False):
         # A gene that is found by its id must not take in others that share its symbol.
-        its_rows[:] = [row for row in its_rows if _key(row[1][0]) in map(_key, gene)] or its_rows
+        its_rows[:] = [row for row in its_rows if _key(row[1][0]) in map(_key, asked)] or its_rows
     if shared := [gene[0] for gene, its_rows in zip(names, found, strict=True) if len(its_rows) > 1]:
         log.warning("%s has several rows for %s: they are added up", path.name, ", ".join(shared))
     return Expression(path, columns, list(names), found)
