@@ -22,8 +22,8 @@ from metasplice.evaluation.tissues import within_site_auroc
 from metasplice.features.splits import TEST_CONTIGS, VALIDATION_CONTIGS, split_loci
 from metasplice.features.store import Store
 from metasplice.features.tissues import Tissues
+from metasplice.inputs.site_files import SITE_KEY
 from metasplice.labeler import SiteIndex, SiteTable
-from metasplice.labeler.tissue_labels import SITE_KEY
 from metasplice.networks.devices import workers
 from metasplice.simulation import simulate
 from metasplice.training.epochs import Epoch

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from metasplice.evaluation.histogram import BIN
 from metasplice.evaluation.tallies import LocusTally, Scored, Tally, tally
 from metasplice.evaluation.truth import Truth
-from metasplice.features.junction_channel import SITE_TYPES
 from metasplice.inputs.contigs import contig_key
+from metasplice.inputs.site_files import SITE_TYPES
 from metasplice.labeler import ACTIVE, INACTIVE
 
 #: Log-odds below this (6 in a million) are one tie, which keeps dozens of tissues' tallies small.

@@ -7,11 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from metasplice.inputs.site_files import SITE_KEY
 from metasplice.labeler.site_table import SUPPORT_READS, SiteTable
 from metasplice.labeler.tissues import TissueRules, tissue_states
 from metasplice.labeler.usage import Usage
-
-SITE_KEY = ("chrom", "position", "strand", "splice_type")
 
 
 @dataclass(frozen=True, eq=False)
