@@ -1,4 +1,4 @@
-"""v1/ holds a store and a small random model as release 0.1.0 wrote them. Never write these files again."""
+"""Stores and small random models as releases wrote them: v1/ by 0.1.0, and v2/ by 0.2.0. Never write them again."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from metasplice.inputs.genome import encode
 from metasplice.networks.scoring import score_logits
 from metasplice.training.checkpoint import Checkpoint
 
-V1 = Path(__file__).parent / "v1"
+V1, V2 = (Path(__file__).parent / name for name in ("v1", "v2"))
 
 
 def test_a_version_1_store_and_model_open_and_give_the_scores_that_they_gave():
@@ -20,3 +20,11 @@ def test_a_version_1_store_and_model_open_and_give_the_scores_that_they_gave():
     assert store.read_locus("rbp_count", 0)[:, 0].nonzero()[0].tolist() == list(range(5, 15))
     features = store.whole_locus(0, list(checkpoint.channels), checkpoint.model.base_reach)
     np.testing.assert_allclose(*score_logits(checkpoint.model, [features]), np.loadtxt(V1 / "logits.txt"), atol=1e-4)
+
+
+def test_a_version_2_model_with_gene_context_and_tissues_gives_the_scores_that_it_gave():
+    store = Store([*V1.glob("store/*/shard-000"), V2 / "gene_context" / "shard-000"])
+    model, channels, *_ = Checkpoint.load(V2 / "model")
+    features = store.whole_locus(0, list(channels), model.base_reach)
+    (logits,) = score_logits(model, [features], tissues=model.tissue_encoder().detach())
+    np.testing.assert_allclose(logits.reshape(-1, 4), np.loadtxt(V2 / "logits.txt"), atol=1e-3)
