@@ -73,7 +73,7 @@ def variants(source: Path, genome: Path, annotation: Path, weights: Path, peer: 
     heading(f"{count:,} variants", "A second", "Peak GB", "Times the peer", "Largest difference in a substitution")
     row(peer_name, f"{count / peer_cost.seconds:.1f}", f"{peer_cost.memory_gb:.1f}", "", "")
     for (name, cost), error in zip(others, (at_most(errors[1], 0.001), f"{errors[2]:.2g}"), strict=True):
-        ratio = at_least(peer_cost.seconds / cost.seconds, 2)
+        ratio = at_least(peer_cost.seconds / cost.seconds, 5)
         row(name, f"{count / cost.seconds:.1f}", f"{cost.memory_gb:.1f}", ratio, error)
 
 

@@ -37,3 +37,4 @@ models:
 per_model:
   m2c: {seeds: 3}
   m2c-no-junctions: {seeds: 3}
+ablation: false
