@@ -39,7 +39,9 @@ def markOf(outdir) {
 
 // Publishing replaces whole folders, so it must only meet results that this pipeline wrote.
 def checkOutdir(outdir, simulated) {
-    def taken = ['report.html', 'metrics.tsv', 'provenance.json', 'models', 'sites', 'genes'].collect { name -> outdir.resolve(name) }.find { path -> path.exists() }
+    // A `metasplice run` that has just begun has only its manifest.
+    def names = ['report.html', 'metrics.tsv', 'provenance.json', 'models', 'sites', 'genes', 'manifest.json']
+    def taken = names.collect { name -> outdir.resolve(name) }.find { path -> path.exists() }
     if (taken && !markOf(outdir).exists()) {
         error("${taken.toUriString()} was not written by this pipeline. So that it is not overwritten, give another --outdir")
     }

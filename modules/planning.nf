@@ -31,7 +31,6 @@ process PLAN {
 
 process SAMPLES {
     label 'light'
-    cache false
 
     input:
     path junctions, stageAs: 'inputs/*'

@@ -27,7 +27,7 @@ process SITE_TABLE {
     shardCommand('table', job, 'sites', task.cpus)
 
     stub:
-    'mkdir sites'
+    'mkdir sites && touch sites/stub'
 }
 
 process SPLIT_LOCI {
@@ -63,7 +63,7 @@ process SCORE_LOCI {
     shardCommand('score_loci', job, 'scored', task.cpus)
 
     stub:
-    'mkdir scored'
+    'mkdir scored && touch scored/stub'
 }
 
 process JOIN_LOCI {

@@ -24,7 +24,7 @@ process SITES {
     stageCommand('sites', settings, 'sites', task.cpus)
 
     stub:
-    'mkdir sites'
+    'mkdir sites && touch sites/stub'
 }
 
 process NOVEL {
@@ -48,7 +48,7 @@ process NOVEL {
     stageCommand('novel', settings, 'novel', task.cpus)
 
     stub:
-    'mkdir novel'
+    'mkdir novel && touch novel/stub'
 }
 
 process TISSUES {
@@ -75,7 +75,7 @@ process TISSUES {
     stageCommand('tissues', settings, 'tissues', task.cpus)
 
     stub:
-    'mkdir tissues'
+    'mkdir tissues && touch tissues/stub'
 }
 
 process SEQUENCE {
@@ -96,7 +96,7 @@ process SEQUENCE {
     stageCommand('sequence', settings, 'sequence', task.cpus)
 
     stub:
-    'mkdir -p sequence/shard-000 sequence/shard-001'
+    'mkdir -p sequence/shard-000 sequence/shard-001 && touch sequence/shard-000/stub sequence/shard-001/stub'
 }
 
 process CHANNEL {
@@ -118,7 +118,7 @@ process CHANNEL {
     stageCommand('channel', settings, 'channel', task.cpus)
 
     stub:
-    'mkdir -p channel/shard-000 channel/shard-001'
+    'mkdir -p channel/shard-000 channel/shard-001 && touch channel/shard-000/stub channel/shard-001/stub'
 }
 
 process CHECK {
@@ -136,7 +136,7 @@ process CHECK {
     stageCommand('check', settings, 'check', task.cpus)
 
     stub:
-    'mkdir check'
+    'mkdir check && touch check/stub'
 }
 
 process ESTIMATE {
@@ -176,7 +176,7 @@ process GENES {
     stageCommand('genes', settings, 'genes', task.cpus)
 
     stub:
-    'mkdir genes'
+    'mkdir genes && touch genes/stub'
 }
 
 process BASE {
@@ -197,7 +197,7 @@ process BASE {
     stageCommand('base', settings, shard, task.cpus)
 
     stub:
-    "mkdir ${shard}"
+    "mkdir ${shard} && touch ${shard}/stub"
 }
 
 process CONTEXT {
@@ -214,5 +214,5 @@ process CONTEXT {
     stageCommand('context', settings, 'context', task.cpus)
 
     stub:
-    'mkdir -p context/shard-000 context/shard-001'
+    'mkdir -p context/shard-000 context/shard-001 && touch context/shard-000/stub context/shard-001/stub'
 }

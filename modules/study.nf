@@ -19,7 +19,7 @@ process TRAIN {
     stageCommand('train', settings, "models/${name}", task.cpus)
 
     stub:
-    "mkdir -p models/${name}"
+    "mkdir -p models/${name} && touch models/${name}/stub"
 }
 
 process SCORE {
@@ -39,7 +39,7 @@ process SCORE {
     stageCommand('score', settings, 'tallies', task.cpus)
 
     stub:
-    'mkdir tallies'
+    'mkdir tallies && touch tallies/stub'
 }
 
 process ZERO {
@@ -58,7 +58,7 @@ process ZERO {
     stageCommand('zero', settings, 'tallies', task.cpus)
 
     stub:
-    'mkdir tallies'
+    'mkdir tallies && touch tallies/stub'
 }
 
 process TOOL {
@@ -78,7 +78,7 @@ process TOOL {
     stageCommand('tool', settings, 'tool', task.cpus)
 
     stub:
-    'mkdir tool'
+    'mkdir tool && touch tool/stub'
 }
 
 process REPORT {

@@ -43,6 +43,9 @@ def asked(nextflow, edited, stand_ins, tmp_path):
     def run(*arguments, **options):
         done = nextflow(tmp_path, "--experiment", experiment, "-stub", *arguments, commands=stand_ins, **options)
 
+        made = [path for task in done.tasks for path in Path(task["workdir"]).rglob("*") if path.is_dir()]
+        assert not [path for path in made if not any(path.iterdir())], "a bucket keeps no empty folder"
+
         def find(pattern):
             scripts = {name: [path / ".command.run" for path in done.folders(name)] for name in done.executed()}
             found = {

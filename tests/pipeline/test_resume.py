@@ -12,7 +12,7 @@ import yaml
 
 NOTE = 'it\'s "$(touch expanded)" `touch expanded` $HOME \\n é'
 OUTDIR = "my 'results' $(touch expanded)"
-PLANNING = {"PLAN": 1, "SAMPLES": 1}
+PLANNING = {"PLAN": 1}
 EDITED = PLANNING | {"PROVENANCE": 1, "ESTIMATE": 1}
 
 
@@ -79,7 +79,7 @@ def first_run(run, killed):
 def test_a_run_that_was_killed_goes_on_where_it_stopped(killed, first_run):
     assert killed.status == -signal.SIGKILL
     done = {"SITES": 1, "SEQUENCE": 1, "CHANNEL": 2, "CHECK": 1, "GENES": 1, "CHECKSUMS": 7, "PROVENANCE": 1, "BASE": 1}
-    done["ESTIMATE"] = 1
+    done |= {"SAMPLES": 1, "ESTIMATE": 1}
     assert Counter(done) <= killed.with_status("COMPLETED")
     assert Counter(done) <= first_run.with_status("CACHED")
     # The kill races with the end of CONTEXT.

@@ -36,7 +36,7 @@ def test_files_on_a_web_server_are_staged_whole_and_only_once(nextflow, without_
     with (folder / settings["tracks"]["atac"][0]).open("ab") as track:
         track.write(b"changed")
     recorded = {"CHECKSUMS", "PROVENANCE", "ESTIMATE"}
-    assert run().executed().keys() == recorded | {"PLAN", "SAMPLES", "CHANNEL", "CHECK", "TRAIN", "SCORE", "REPORT"}
+    assert run().executed().keys() == recorded | {"PLAN", "CHANNEL", "CHECK", "TRAIN", "SCORE", "REPORT"}
 
 
 def test_a_glob_on_a_web_server_starts_no_stage(nextflow, edited, web, tmp_path):
