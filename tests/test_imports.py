@@ -6,10 +6,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "metasplice"
-#: The Rust extension imports nothing, so it comes before the package that houses it.
-CORE = "labeler/_core"
 ORDER = [
-    *("storage", "progress", CORE, "inputs", "labeler", "networks", "features", "training", "evaluation"),
+    *("storage", "progress", "_core", "inputs", "labeler", "networks", "features", "training", "evaluation"),
     *("prediction", "report", "simulation", "fetch", "workflow", "cli", "__init__"),
 ]
 
@@ -31,7 +29,7 @@ def imported_parts(file):
 
 def test_no_import_runs_against_the_flow():
     files = {file: file.relative_to(PACKAGE).parts[0].removesuffix(".py") for file in PACKAGE.rglob("*.py")}
-    assert set(files.values()) == set(ORDER) - {CORE}
+    assert set(files.values()) == set(ORDER) - {"_core"}
     imports = {(file.name, own, part) for file, own in files.items() for part in imported_parts(file)}
     assert {each for each in imports if ORDER.index(each[2]) > ORDER.index(each[1])} == set()
     assert {part for _, own, part in imports if own == "networks"} == {"networks"}

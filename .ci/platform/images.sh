@@ -46,5 +46,5 @@ build_sandbox() {
     rsync --archive --delete "$root/opt/" "$state/sandbox/opt/"
     podman image unmount "$image" > /dev/null
     # The run on this machine, which the others are compared with, needs the compiled labeler of the same commit.
-    cp "$state"/sandbox/opt/metasplice/lib/*/site-packages/metasplice/labeler/*.so metasplice/labeler/
+    cp "$state"/sandbox/opt/metasplice/lib/*/site-packages/metasplice/*.so metasplice/
 }

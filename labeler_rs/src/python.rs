@@ -169,7 +169,7 @@ fn count_usage(
 }
 
 /// Sites held on the Rust side, so that a call for one window converts only its two results.
-#[pyclass(frozen, module = "metasplice.labeler._core")]
+#[pyclass(frozen, module = "metasplice._core")]
 struct Painter {
     bases0: Vec<i64>,
     labels: Vec<i8>,

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from metasplice import _core
 from metasplice.inputs.site_files import DETAIL_COLUMNS, SITE_COLUMNS, check_sites, read_site_file
 
 STRANDS = pl.Series("strand", ["+", "-", None])
@@ -123,8 +124,6 @@ def _each(function: Callable[[str], Part], names: Iterable[str], rows: int) -> l
 
 
 def _read_features(path: Path) -> Annotation:
-    from metasplice.labeler import _core  # that package imports this module
-
     found = _core.read_annotation(path)
     transcripts = _transcripts(found["text"], found["transcripts"])
     found["text"].clear()  # before the site rows, which are the peak of memory

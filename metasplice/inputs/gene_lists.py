@@ -49,6 +49,9 @@ def _gene_cells(path: Path, rows: dict[int, list[str]]) -> dict[int, list[str]]:
 
     first = next((number for number in islice(rows, MOST_LINES_ABOVE_HEADER + 1) if headings(rows[number])), None)
     if first is None:
+        for number, (cell, *_) in islice(rows.items(), 1):
+            if len(words := _WORD.findall(cell)) > 1 and headings(words):
+                raise ValueError(f"{path}, line {number}: spaces separate these headings; use tabs or commas")
         return rows
     header, kept = rows[first], headings(rows[first])
     if len(header) == 1:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from metasplice import _core
 from metasplice.inputs.sample_sheets import is_sample_sheet, read_sample_sheet, read_tissues
 
 log = logging.getLogger("metasplice")
@@ -101,8 +102,6 @@ def open_source(path: Path, attributes: Path | None, files: Sequence[str | Path]
 
 
 def _header(path: Path, or_else: str = "") -> tuple[str, list[str]]:
-    from metasplice.labeler import _core  # that package imports this module
-
     header = _core.junction_header(path)
     if header is None:
         raise ValueError(f"{path} is not a junction file. Give, as UTF-8 text, {or_else}{_FORMATS}")

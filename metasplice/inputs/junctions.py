@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from metasplice import _core
 from metasplice.inputs.annotation import STRANDS, AnnotationLike, as_annotation, text_values
 from metasplice.inputs.contigs import contig_key
 from metasplice.inputs.junction_sources import open_source
@@ -61,7 +62,6 @@ def read_junctions(
     strand comes from `annotations`, or else from the motif in `genome`, which also checks the coordinates. `samples`
     keeps only those named, and `per_sample` makes each its own tissue. `min_reads` applies to each line of a file.
     """
-    from metasplice.labeler import _core  # that package imports this module
     from metasplice.progress import progress  # slow to import, and most uses of the labeler show none
 
     if min_overhang < 0 or min_reads < 0:

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from metasplice import _core
 from metasplice.inputs.annotation import AnnotationLike, as_annotation, without_version
 from metasplice.inputs.contigs import contig_key
-from metasplice.labeler import _core
 from metasplice.labeler.site_table import CURATED_ONLY, ROLES, SUPPORT_READS, SiteTable
 from metasplice.labeler.tiers import build_site_table
 from metasplice.labeler.tissues import ACTIVE, UNDECIDED, TissueRules, tissue_states

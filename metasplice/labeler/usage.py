@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from metasplice import _core
 from metasplice.inputs.site_keys import Keys, on_one_axis
-from metasplice.labeler import _core
 
 _CELLS_AT_ONCE = 1 << 18
 

@@ -207,3 +207,9 @@ def test_bed_coordinates_as_r_and_pandas_write_them_are_exact(read):
 
 def test_rna_letters_in_a_genome_are_not_taken_for_n(read):
     assert read("genome", FASTA.replace("T", "u")) == FILES["genome"][2]
+
+
+@pytest.mark.parametrize("text", ["gene family\nQKI STAR\n", '"rank" "symbol" "note"\n1 "QKI" "CAT"\n'])
+def test_a_gene_table_that_spaces_separate_is_refused(read, text):
+    with pytest.raises(ValueError, match="line 1: spaces separate"):
+        read("gene list", text)
