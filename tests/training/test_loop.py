@@ -59,11 +59,16 @@ def test_the_test_contigs_labels_change_nothing(trained, tiny_table):
 
 
 def test_training_stops_early_and_keeps_the_best_epoch(trained):
-    result = trained(epochs=40, patience=1, learning_rate=0.1, stream_learning_rate=0.1)
+    result = trained(epochs=40, patience=1, learning_rate=0.1, stream_learning_rate=0.1, stream_share=1)
     losses = [epoch["validation_loss"] for epoch in result.history]
     assert len(losses) == result.best_epoch + 2 < 40
     assert losses[result.best_epoch] == min(losses)
     assert result.model.alpha.item() == result.history[result.best_epoch]["alpha"] != result.history[-1]["alpha"]
+
+
+def test_patience_waits_for_the_streams(trained):
+    result = trained(epochs=6, patience=1, learning_rate=1e-30, stream_learning_rate=1e-30, stream_share=0.5)
+    assert (result.best_epoch, len(result.history)) == (0, 1 + 3 + 1)
 
 
 def test_the_history_starts_at_the_base_model_and_improves_on_it(tiny_run):

@@ -47,6 +47,7 @@ def test_a_killed_training_goes_on_from_its_last_epoch_to_the_same_model(run, ca
     whole = trained(*run("whole"))
     experiment, out = run("killed")
     assert subprocess.run([sys.executable, "-c", KILLED, experiment, out], check=False).returncode == -9
+    caplog.clear()
     with caplog.at_level(logging.INFO, "metasplice"):
         resumed = trained(experiment, out)
     assert "going on after epoch 2" in caplog.text and "m2c, epoch 1:" not in caplog.text
@@ -65,6 +66,7 @@ def test_training_starts_again_unless_what_was_kept_is_whole_and_its_own(run, ch
     (kept,) = out.glob("models/.m2c*/*")
     if change == "damage":
         kept.write_bytes(kept.read_bytes()[:-10])
+    caplog.clear()
     with caplog.at_level(logging.INFO, "metasplice"):
         run_experiment(*run("stopped", epochs=2, seed=int(change == "setting")))
     assert "m2c, epoch 1:" in caplog.text and "going on" not in caplog.text

@@ -37,7 +37,16 @@ def test_a_run_reports_every_scorer_and_uses_all_nine_channels(tiny_run):
     assert ap["m2c"] > ap["base"] > 10 * ap["gt-ag"]
     assert "Simulated data" in (tiny_run / "report.html").read_text()
     channels = Checkpoint.load(tiny_run / "models" / "m2c").channels
-    assert set(channels) == {"junctions", "rbp_count", "phylop", "phastcons", "h3k36me3", "h3k4me3", "atac", "dnase"}
+    assert set(channels) - {"gene_context"} == {
+        "junctions",
+        "rbp_count",
+        "phylop",
+        "phastcons",
+        "h3k36me3",
+        "h3k4me3",
+        "atac",
+        "dnase",
+    }
 
 
 def test_the_number_of_shards_changes_nothing(tiny_run, edited, tmp_path):
@@ -74,7 +83,11 @@ def test_a_runs_dataset_follows_its_latest_splits_channels_and_shards(rerun, tmp
     rerun(shards=1, tracks=None, junctions=junctions, splits={"test": ["chr2"]}, **QUICK)
     dataset = open_dataset(tmp_path / "out")
     assert {dataset.store.loci[index].chrom for index in dataset.loci} == {"chr1", "chr3", "chr4"}
-    assert dataset.channels == list(Checkpoint.load(tmp_path / "out" / "models" / "m2c").channels) == ["rbp_count"]
+    assert (
+        dataset.channels
+        == list(Checkpoint.load(tmp_path / "out" / "models" / "m2c").channels)
+        == ["rbp_count", "gene_context"]
+    )
     assert {path.name for path in (tmp_path / "out" / "store" / "channels").iterdir()} == {"junctions", "rbp_count"}
 
 
