@@ -59,7 +59,10 @@ class PeakChannel:
 
     def __init__(self, name: str, files: Sequence[Path], genome: str, contig_lengths: Mapping[str, int]) -> None:
         self.columns = [name]
-        peaks = pl.concat(read_peaks(path, genome, contig_lengths) for path in files)
+        tables = [read_peaks(path, genome, contig_lengths) for path in files]
+        #: The files with no peak on any of the contigs.
+        self.unused = [path for path, table in zip(files, tables, strict=True) if table.is_empty()]
+        peaks = pl.concat(tables)
         if peaks.is_empty():
             raise ValueError(f"the channel {name} has no peak on any contig of the loci: check {files[0]}")
         self._depth = Depth(peaks.with_columns(count=1))

@@ -1,6 +1,5 @@
 """BED files of regions and of peaks."""
 
-import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,8 +8,6 @@ import polars as pl
 
 from metasplice.inputs.contigs import contig_key, with_contig_keys
 from metasplice.inputs.text import open_text
-
-log = logging.getLogger("metasplice")
 
 _HEADER = r"^(#|(track|browser)(\s|$)|(?i:chr(om(osome)?)?|seqnames?)[\s\"]+(?i:(chrom)?start))"
 _SPREADSHEET_ROW = re.compile(r'(?:^|[\r\n])"?\w[^\s,;]*([,;])"?\d')
@@ -80,8 +77,6 @@ def read_peaks(path: Path, genome: str, contig_lengths: Mapping[str, int]) -> pl
     """As `read_bed`, but only on the given contigs of the genome named `genome`, and with their style-free names."""
     peaks, lengths = read_bed(path), {contig_key(name): length for name, length in contig_lengths.items()}
     peaks = with_contig_keys(peaks).filter(pl.col("chrom").is_in(list(lengths)))
-    if peaks.is_empty():
-        log.warning("%s has no peak on any contig of the loci", path)
     for line in peaks.filter(pl.col("end0") > pl.col("chrom").replace_strict(lengths))["line"].head(1):
         raise ValueError(
             f"{path}, line {line}: it ends past its contig in {genome}; they are of different genome builds"

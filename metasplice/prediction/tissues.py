@@ -11,6 +11,7 @@ from torch import Tensor
 from metasplice.features.tissues import Tissues
 from metasplice.inputs.expression import read_expression
 from metasplice.inputs.tissue_names import find_tissue
+from metasplice.networks.devices import workers
 from metasplice.networks.tissues import TissueEncoder
 from metasplice.prediction.writers import BASE_PREFIX
 from metasplice.progress import log
@@ -32,11 +33,14 @@ def known_vectors(checkpoint: Checkpoint) -> dict[str, Tensor]:
     if (encoder := checkpoint.model.tissue_encoder) is None:
         return {}
     tissues = Tissues(**checkpoint.record["tissues"])
-    with torch.no_grad():
-        if not checkpoint.model.config.factors:
-            return dict(zip(tissues.trained, encoder(), strict=True))
-        tpm = encoder.tpm.new_tensor([tissues.tpm[name] for name in tissues.names])
-        return dict(zip(tissues.names, encoder(tpm), strict=True))
+    if not checkpoint.model.config.factors:
+        return _encoded(encoder, tissues.trained)
+    return _encoded(encoder, tissues.names, encoder.tpm.new_tensor([tissues.tpm[name] for name in tissues.names]))
+
+
+def _encoded(encoder: TissueEncoder, names: Sequence[str], tpm: Tensor | None = None) -> dict[str, Tensor]:
+    with torch.no_grad(), workers(encoder.tpm.device):  # on one thread, the sums do not depend on the number of cores
+        return dict(zip(names, encoder(tpm), strict=True))
 
 
 def tissue_vectors(
@@ -98,8 +102,7 @@ def _from_expression(
     kept = [place for place, name in enumerate(samples) if name not in faults]
     if lacking := ["/".join(factors[place]) for place in tpm[kept].isnan().any(0).nonzero()[:, 0].tolist()]:
         log.warning("%s lacks values for %s: they stand at the training tissues' mean", path.name, ", ".join(lacking))
-    with torch.no_grad():
-        return dict(zip([samples[place] for place in kept], encoder(tpm[kept]), strict=True))
+    return _encoded(encoder, [samples[place] for place in kept], tpm[kept])
 
 
 def _like_logs(values: Tensor, known: Tensor) -> bool:

@@ -89,7 +89,10 @@ def read_loci(inputs: Inputs, genome: Genome) -> list[loci.Locus]:
 
 def file_channel(inputs: Inputs, name: str, genome: str, contig_lengths: Mapping[str, int]) -> Channel:
     if "peaks" in inputs:
-        return PeakChannel(name, inputs["peaks"], genome, contig_lengths)
+        peaks = PeakChannel(name, inputs["peaks"], genome, contig_lengths)
+        for path in peaks.unused:
+            log.warning("%s has no peak on any contig of the loci", path)
+        return peaks
     return TrackChannel(name, inputs["tracks"], genome, contig_lengths)
 
 

@@ -165,8 +165,11 @@ def test_motif_shares_leave_out_n_and_the_sites_outside_the_loci(check):
 
 
 def test_one_file_of_peaks_on_other_contigs_is_named(tmp_path, caplog):
-    from metasplice.inputs.bed import read_peaks
+    from metasplice.workflow.preparation import file_channel
 
-    (tmp_path / "mouse.bed").write_text(peaks(style="ctg{}"))
-    assert read_peaks(tmp_path / "mouse.bed", "genome.fa", {"chr1": LENGTH}).is_empty()
+    files = tmp_path / "human.bed", tmp_path / "mouse.bed"
+    for file, style in zip(files, ("chr{}", "ctg{}"), strict=True):
+        file.write_text(peaks(style=style))
+    file_channel({"peaks": files}, "rbp", "genome.fa", {"chr1": LENGTH})
+    assert "human.bed" not in caplog.text
     assert "mouse.bed has no peak on any contig of the loci" in caplog.text
