@@ -50,8 +50,23 @@ def checkOutdir(outdir, simulated) {
     }
 }
 
+// The lock lasts as long as Nextflow does, since a system property keeps it from the garbage collector.
+def lock(outdir) {
+    try {
+        def opened = new RandomAccessFile(outdir.resolve('.metasplice-pipeline.lock').toFile(), 'rw').getChannel()
+        System.getProperties().put('metasplice.lock', opened)
+        return opened.tryLock() != null
+    }
+    catch (IOException _unsupported) {  // some cluster file systems have no locks
+        return true
+    }
+}
+
 def claim(outdir, simulated) {
     outdir.mkdirs()
+    if (outdir.scheme == 'file' && !lock(outdir)) {
+        error("another run is using ${outdir.toUriString()}: wait for it, or give another --outdir")
+    }
     def mark = markOf(outdir)
     mark.text = "The MetaSplice pipeline may replace the ${simulated || workflow.stubRun ? 'simulated ' : ''}results in this folder.\n"
     // Should this run fail, an earlier one's results must not pass for its own.

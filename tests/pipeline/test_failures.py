@@ -1,3 +1,4 @@
+import fcntl
 import shutil
 
 import pytest
@@ -94,3 +95,15 @@ def test_a_trial_leaves_real_results_alone(nextflow, tmp_path, trial):
     assert not started(run)
     assert "the test run would replace" in run.output
     assert (tmp_path / "results" / "report.html").read_text() == "from a real run"
+
+
+@pytest.mark.parametrize("parser", ["v1", "v2"])
+def test_a_second_launch_cannot_use_the_results_folder_of_a_running_one(nextflow, edited, tmp_path, parser):
+    (outdir := tmp_path / "results").mkdir()
+    for name in (".metasplice-pipeline", "report.html"):
+        (outdir / name).write_text("from the running one")
+    with (outdir / ".metasplice-pipeline.lock").open("w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        run = nextflow(tmp_path, "--experiment", edited(), "-profile", "test", parser=parser)
+    assert "another run is using" in run.output
+    assert (outdir / "report.html").read_text() == "from the running one"
