@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
@@ -50,3 +50,8 @@ def progress(description: str, total: float) -> Iterator[Advance]:
                 log.info("%s: %.0f%%, %s left", description, task.percentage, left)
 
         yield advance
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """For a message: "a, b and 3 more"."""
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

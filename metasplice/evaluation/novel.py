@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from metasplice.inputs.site_files import SITE_KEY
 from metasplice.labeler import Annotation, Junctions, build_site_table
 
 NOVEL_READS, NOVEL_SAMPLES = 5, 2
@@ -24,4 +25,4 @@ def novel_sites(annotations: Mapping[str, Annotation], held_back: Junctions) -> 
     """chrom, position, strand and splice_type, from junctions that were read with `per_sample`."""
     table = build_site_table(annotations, held_back)
     confirmed = (table.usage.reads >= NOVEL_READS).sum(axis=1) >= NOVEL_SAMPLES
-    return table.sites.filter(confirmed, pl.col("tier").is_null()).select("chrom", "position", "strand", "splice_type")
+    return table.sites.filter(confirmed, pl.col("tier").is_null()).select(SITE_KEY)

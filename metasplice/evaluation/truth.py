@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from metasplice.features.loci import Locus
 from metasplice.inputs.contigs import contig_key
+from metasplice.inputs.site_files import SITE_KEY
 
 #: Stand-ins for a tier: a site that only junctions use, and such a site that held-back samples confirm.
 UNANNOTATED, CONFIRMED = -1, -2
@@ -29,8 +30,7 @@ SITE = np.dtype(
 )
 Sites = NDArray[np.void]
 
-_KEY = ["chrom", "position", "strand", "splice_type"]
-_COLUMNS = (*_KEY, "canonical", "curated", "comprehensive", "tier", "reads")
+_COLUMNS = (*SITE_KEY, "canonical", "curated", "comprehensive", "tier", "reads")
 # The second spellings are those of GENCODE before release 31, and of RefSeq.
 _BIOTYPE_PATTERNS = {
     "protein_coding": "^(protein_coding|mRNA)$",
@@ -52,8 +52,8 @@ class Truth:
         self.has_novel = novel is not None
         sites = sites.select(*_COLUMNS, biotype=_biotype() if "gene_biotype" in sites else 0)
         if novel is not None:
-            confirmed = novel.select(_KEY).cast(dict(sites.select(_KEY).schema))  # type: ignore[arg-type]
-            sites = sites.update(confirmed.with_columns(tier=pl.lit(CONFIRMED, pl.Int8)), on=_KEY, how="full")
+            confirmed = novel.select(SITE_KEY).cast(dict(sites.select(SITE_KEY).schema))  # type: ignore[arg-type]
+            sites = sites.update(confirmed.with_columns(tier=pl.lit(CONFIRMED, pl.Int8)), on=SITE_KEY, how="full")
         table = sites.select(
             pl.col("chrom", "strand").cast(pl.String),
             pl.col("canonical", "curated", "comprehensive").fill_null(False),

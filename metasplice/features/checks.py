@@ -14,7 +14,7 @@ from metasplice.inputs.genome import N
 from metasplice.inputs.motifs import MIN_CANONICAL_SHARE, site_motifs
 from metasplice.labeler import SiteTable
 from metasplice.labeler.site_table import TIER_NAMES
-from metasplice.progress import log
+from metasplice.progress import first_few, log
 
 Facts = dict[str, str | int | float]
 
@@ -128,7 +128,7 @@ def _contig_overlap(store: Store, table: SiteTable, sites: pl.DataFrame, notes: 
 
 def _contigs(loci: Iterable[Locus]) -> str:
     names = sorted({locus.chrom for locus in loci}, key=lambda name: (len(name), name))
-    return ", ".join(names[:30]) + f" and {len(names) - 30} more" * (len(names) > 30)
+    return first_few(names, 30)
 
 
 def _sites_in_loci(store: Store, table: SiteTable) -> pl.DataFrame:

@@ -82,8 +82,8 @@ def write_gene_context(out: Path, layers: Sequence[Path], genes: pl.DataFrame) -
     for index, locus in enumerate(store.loci):
         for gene in channel.genes(locus):
             met.add(gene)
-            if locus.start0 - MARGIN <= gene.start0 and gene.end0 <= locus.end0 + MARGIN:
-                place, first = np.array([index]), locus.offsets(gene.positions0(np.array([0])))
+            if locus.widened(MARGIN).holds(gene):
+                place, first = np.array([index]), np.array([locus.rows(gene).start])
                 codes = store.read(SEQUENCE, place, first - BASE_FLANK, gene.length + 2 * BASE_FLANK)
                 scores = unpack_base_scores(store.read(BASE, place, first, gene.length)[0])
                 found[gene] = sequence_key(codes), Landmarks.of(scores)

@@ -6,7 +6,6 @@ the networks' reach. Of the annotation, only the canonical genes' first and last
 
 import hashlib
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -82,7 +81,7 @@ class GeneContext:
             (contig_key(str(chrom)), strand): part.select("start0", "end0").to_numpy()
             for (chrom, strand), part in spans.partition_by("chrom", "strand", as_dict=True).items()
         }
-        self._landmarks = lru_cache(64)(landmarks)
+        self._landmarks = landmarks
 
     def genes(self, span: Locus) -> list[Locus]:
         """Those that overlap `span`, longest first."""
@@ -92,7 +91,7 @@ class GeneContext:
 
     def runs(self, span: Locus) -> Runs:
         placed = [
-            (int(span.offsets(gene.positions0(np.array(0)))), gene.length, landmarks)
+            (span.rows(gene).start, gene.length, landmarks)
             for gene in self.genes(span)
             if (landmarks := self._landmarks(gene)) is not None
         ]

@@ -42,7 +42,7 @@ class Locus(NamedTuple):
         return same_strand and self.start0 <= part.start0 and part.end0 <= self.end0
 
     def rows(self, part: "Locus") -> slice:
-        """Where a part that it holds lies in the locus's arrays."""
+        """Where a part of its strand lies in the locus's arrays. Only one that it holds lies wholly within them."""
         first = part.start0 - self.start0 if self.strand == "+" else self.end0 - part.end0
         return slice(first, first + part.length)
 

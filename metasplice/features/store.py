@@ -35,6 +35,11 @@ def unpack_base_scores(stored: NDArray[np.int16]) -> NDArray[np.float32]:
     return stored * np.float32(1 / _STEPS_PER_LOG_ODDS)
 
 
+def as_stored(probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
+    """[L, 3] to log-odds [L, 2], rounded as in the store that a model was trained on."""
+    return unpack_base_scores(pack_base_scores(probabilities))
+
+
 class Features(NamedTuple):
     """What MetaSpliceModel reads, in the direction of transcription."""
 

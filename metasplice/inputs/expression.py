@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from metasplice.inputs.annotation import without_version
 from metasplice.inputs.delimited import open_table
+from metasplice.inputs.text import is_garbled
 
 log = logging.getLogger("metasplice")
 
@@ -134,7 +135,7 @@ def _rows(path: Path) -> Iterator[Row]:
         if len(header) < width and heads_genes and any(map(_NUMERAL.fullmatch, seconds)):
             raise ValueError(f"{path}, line {line}: the rows have more cells than the header; head every column")
         header = [""] * (width - len(header)) + header  # R heads no column of row names
-        if any("\udc80" <= letter <= "\udcff" for letter in "".join(header)):
+        if is_garbled("".join(header)):
             raise ValueError(f"{path}, line {line}: the header is not UTF-8; save the file as UTF-8 text")
         if any(_NUMBER.fullmatch(cell) and "." in cell for cell in header):
             raise ValueError(f"{path}, line {line}: it holds values; add a header above it that names each sample")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from metasplice.features.gene_context import LANDMARKS, GeneContext, Landmarks, landmark_table, sequence_key
 from metasplice.features.loci import Locus
-from metasplice.features.store import BASE_FLANK, pack_base_scores, unpack_base_scores
+from metasplice.features.store import BASE_FLANK, as_stored
 from metasplice.inputs.contigs import contig_key
 from metasplice.inputs.genome import Genome
 from metasplice.networks.base import BaseModel
@@ -66,4 +66,4 @@ def gene_context_source(known: Known, genome: Genome, base: BaseModel, model: Pa
 
 
 def _landmarks_of(probabilities: NDArray[np.float32]) -> Landmarks:
-    return Landmarks.of(unpack_base_scores(pack_base_scores(probabilities)))
+    return Landmarks.of(as_stored(probabilities))

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from metasplice.features.loci import Locus, from_genes, from_regions, merge
-from metasplice.features.store import Features, pack_base_scores, unpack_base_scores
+from metasplice.features.store import Features, as_stored
 from metasplice.inputs.genome import Genome, N, encode
 from metasplice.inputs.sequences import as_dna
 from metasplice.inputs.site_files import SITE_TYPES
@@ -176,8 +176,8 @@ class Predictor:
 
     def features(self, span: Locus | None, codes: NDArray[np.uint8], probabilities: NDArray[np.float32]) -> Features:
         """What a model reads, from the bases [L] and base probabilities [L, 3] of a span or of a bare sequence."""
-        log_odds = unpack_base_scores(pack_base_scores(probabilities))  # rounded as in the store that trained it
-        return Features(codes, log_odds, self.channels.dense(span) if span else self.channels.unplaced(len(codes)))
+        channels = self.channels.dense(span) if span else self.channels.unplaced(len(codes))
+        return Features(codes, as_stored(probabilities), channels)
 
     @property
     def all_prefixes(self) -> list[str]:

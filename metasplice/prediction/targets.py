@@ -9,6 +9,7 @@ import polars as pl
 from metasplice.features.loci import Locus, merge
 from metasplice.inputs.annotation import without_version
 from metasplice.inputs.genome import Genome
+from metasplice.progress import first_few
 
 _NUMBER = r"\d{1,3}(?:,\d{3})+|\d+"
 _REGION = re.compile(
@@ -74,8 +75,7 @@ def as_region(locus: Locus) -> str:
 
 
 def some_of(names: Iterable[str], most: int = 6) -> str:
-    names = sorted(names, key=lambda name: (len(name), name))
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    return first_few(sorted(names, key=lambda name: (len(name), name)), most)
 
 
 def _on_genome(genes: pl.DataFrame, genome: Genome) -> dict[Locus, str]:

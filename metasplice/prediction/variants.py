@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metasplice.features.loci import Locus
-from metasplice.features.store import Features, pack_base_scores, unpack_base_scores
+from metasplice.features.store import Features, as_stored
 from metasplice.labeler import ACCEPTOR, DONOR
 from metasplice.networks.edits import Edit, Scores
 from metasplice.networks.scoring import as_probabilities
@@ -163,8 +163,7 @@ class VariantScorer:
                     rows = around.rows(wide[index]).start + cases[index].origins(wide[index])
                     codes, edit = reference.bases[rows], cases[index].edit(wide[index], wide[index])
                     codes[edit.start : edit.start + len(edit.bases)] = edit.bases
-                    log_odds = unpack_base_scores(pack_base_scores(base_scores[index][1]))
-                    yield Features(codes, log_odds, reference.channels[rows])
+                    yield Features(codes, as_stored(base_scores[index][1]), reference.channels[rows])
 
         assert predictor.logits
         scores = iter([as_probabilities(logits.reshape(-1, 2)) for logits in predictor.logits(features())])

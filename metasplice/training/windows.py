@@ -103,33 +103,28 @@ class SequenceLevelDataset(Dataset[Batch]):
         self._rarity = np.empty(self._first_window[-1], np.uint8)
         marked = [np.zeros(0, np.int64)]
         for index, (first, last) in zip(self.loci, pairwise(self._first_window), strict=True):
-            self._rarity[first:last] = self._rarities(index)
-            marked.append(first + self._marked_windows(index))
+            self._rarity[first:last], own = self._survey(index)
+            marked.append(first + own)
         self._marked = np.concatenate(marked)
 
-    def _marked_windows(self, index: int) -> NDArray[np.int64]:
-        """Those of a locus that may hold more than negatives of weight 1. The last may, as it is moved back to fit."""
-        locus = self.store.loci[index]
-        labels, weights = self.labels.taught.window(*locus)
-        marked = (labels != NEITHER) | (weights != 1)
-        if self.labels.canonical is not None:
-            marked |= self.labels.canonical.window(*locus)[0] != NEITHER
-        marked[-1] = True
-        return np.unique(np.flatnonzero(marked) // self.window)
-
-    def _rarities(self, index: int) -> NDArray[np.uint8]:
+    def _survey(self, index: int) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+        """The rarity of each window of a locus, and those that may hold more than negatives of weight 1."""
         locus = self.store.loci[index]
         log_odds = unpack_base_scores(np.maximum(*self.store.read_locus(BASE, index).T))
         rarity = ((self.hard_log_odds - log_odds) / np.log(2)).clip(0, _RAREST).astype(np.uint8)
-        canonical_rarity = _CANONICAL_RARITY if self.canonical_share <= 2**-_CANONICAL_RARITY else 0
-        for sites, value in (
-            (self.labels.with_reads, 0),
-            (self.labels.taught, 0),
-            (self.labels.canonical, canonical_rarity),
-        ):
-            if sites is not None:
-                rarity[sites.window(*locus)[0] != NEITHER] = value
-        return np.minimum.reduceat(rarity, np.arange(0, locus.length, self.window))
+        if self.labels.with_reads is not None:
+            rarity[self.labels.with_reads.window(*locus)[0] != NEITHER] = 0
+        labels, weights = self.labels.taught.window(*locus)
+        taught = labels != NEITHER
+        rarity[taught] = 0
+        marked = taught | (weights != 1)
+        if self.labels.canonical is not None:
+            canonical = self.labels.canonical.window(*locus)[0] != NEITHER
+            rarity[canonical] = _CANONICAL_RARITY if self.canonical_share <= 2**-_CANONICAL_RARITY else 0
+            marked |= canonical
+        marked[-1] = True  # the last window is moved back to fit, and so may hold its neighbour's sites
+        starts = np.arange(0, locus.length, self.window)
+        return np.minimum.reduceat(rarity, starts), np.unique(np.flatnonzero(marked) // self.window)
 
     def __len__(self) -> int:
         return len(self._rarity)

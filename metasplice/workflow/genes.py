@@ -15,6 +15,7 @@ from metasplice.features.store import Store
 from metasplice.inputs.exons import TRANSCRIPT, exon_table
 from metasplice.inputs.gene_lists import find_genes, read_gene_list
 from metasplice.labeler import ROLES, SiteTable, read_annotation, write_table
+from metasplice.progress import first_few
 from metasplice.report.genes import GeneTables
 from metasplice.workflow.preparation import Inputs, write_findings
 
@@ -53,7 +54,9 @@ def genes(
         found.append(find_genes(evaluated, words)[0].unique("word", maintain_order=True).select("locus", _NAME))
         facts |= {"Genes listed": len(words), "Of those, in no annotation": len(unknown)}
         if unknown:
-            notes.append(f"{len(unknown):,} of the listed paralogs are in no annotation: {_some(unknown)}.")
+            notes.append(
+                f"{len(unknown):,} of the listed paralogs are in no annotation: {first_few(unknown, _NAMES_SHOWN)}."
+            )
     if alignment:
         exons = representative_exons(_exons(inputs, store.loci), store.loci)
         if exons.is_empty():
@@ -70,7 +73,7 @@ def genes(
         write_table(paralogs.drop("locus").with_columns(pl.col(pl.Float64).round(3)), out / "paralogs.tsv")
         evaluated = evaluated.join(paralogs, on="locus", how="anti")
         facts |= {"Genes left out": paralogs.height, "Loci left out": len(left_out)}
-        facts |= {"Which": _some(paralogs["gene"].to_list())} if left_out else {}
+        facts |= {"Which": first_few(paralogs["gene"].to_list(), _NAMES_SHOWN)} if left_out else {}
         notes.append(
             f"Paralogs of training genes are left out of every figure: {paralogs.height:,} in all, "
             f"with {len(left_out):,} of the {len(loci[split]):,} {split} loci."
@@ -89,10 +92,6 @@ def genes(
 
 def left_out_loci(folder: Path) -> list[Locus]:
     return [Locus(*row) for row in pl.read_parquet(folder / _LEFT_OUT, glob=False).iter_rows()]
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:_NAMES_SHOWN]) + f" and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
 
 
 def _exons(inputs: Inputs, loci: Sequence[Locus]) -> pl.DataFrame:
