@@ -20,6 +20,12 @@ def gather(results) {
     results.toList().map { items -> items.toSorted { item -> item[0] }.collect { item -> item[1] } }
 }
 
+// One list from channels that each give a folder or a list of them. The `concat` operator would do the same, but it opens
+// its channels one by one, even after a task has failed, and Nextflow then waits for them for ever.
+def chained(channels) {
+    channels.inject { all, next -> all.combine(next) }.collect()
+}
+
 // One task of `step` for each of a model's shards. The baselines have no model.
 def perShard(name, step, shards, model) {
     shards.collect { layers -> [name + '/' + layers[0].name] + inputsOf(step, []) + [layers, model] }
@@ -70,7 +76,7 @@ workflow STAGES {
         sites,
         novel
     )
-    def checks = CHECK.out.concat(NOVEL.out, TISSUES.out, GENES.out, gather(TOOL.out).flatten()).toList()
+    def checks = chained([CHECK.out, novel, tissues, GENES.out, gather(TOOL.out)])
 
     def recorded = RECORDING(plan.combine(checks.combine(estimated).map { _results -> true }).map { steps, _passed -> steps })
 
@@ -81,7 +87,7 @@ workflow STAGES {
         }
     )
     def base = gather(BASE.out)
-    CONTEXT(plan.map { steps -> inputsOf(steps.context, ['canonical']) }, sequence.concat(base).collect())
+    CONTEXT(plan.map { steps -> inputsOf(steps.context, ['canonical']) }, chained([sequence, base]))
     def scored = base.map { shards -> [base: shards] }.combine(CONTEXT.out.map { shards -> [gene_context: shards.toSorted()] })
     def store = unscored.combine(scored).map { layers, scores, context -> layers + scores + context }
 

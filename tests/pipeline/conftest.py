@@ -108,7 +108,7 @@ def nextflow(environment):
                 command, cwd=folder, env=variables, stdin=subprocess.DEVNULL, stdout=output, stderr=output,
                 start_new_session=True,
             )  # fmt: skip
-        deadline = time.monotonic() + 1800
+        deadline = time.monotonic() + 600
         try:
             while process.poll() is None and not (kill_after and kill_after in map(process_of, tasks())):
                 assert time.monotonic() < deadline, log.read_text()

@@ -1,4 +1,5 @@
 import fcntl
+import re
 import shutil
 
 import pytest
@@ -84,6 +85,13 @@ def test_a_killed_task_is_retried_with_more_memory(nextflow, tmp_path):
     run = nextflow(tmp_path, "--experiment", "experiment.yaml", commands=tmp_path)
     assert started(run) == {"PLAN"}
     assert [task["memory"] for task in run.tasks] == ["1 GB", "2 GB", "3 GB"]
+
+
+def test_no_script_uses_concat_which_can_hang_a_failed_run(checkout):
+    """The hang is a rare race, so no run would show it. `chained` in main.nf says why."""
+    scripts = [*checkout.glob("*.nf"), *checkout.glob("modules/**/*.nf")]
+    assert len(scripts) > 2
+    assert [script.name for script in scripts if re.search(r"[.|]\s*concat\b", script.read_text())] == []
 
 
 @pytest.mark.parametrize("trial", [["-profile", "test"], ["--experiment", "experiment.yaml", "-stub"]])
