@@ -95,7 +95,7 @@ def meta_model(folder: Path | None, device: torch.device, bases: int) -> float:
     scoring = len(genes) * _GENE / ours, max(4 * positions / theirs)
 
     trainer = Trainer(deepcopy(model), rate=1e-3, stream_rate=1e-4, weight_decay=0.1, averaged_steps=100)
-    plain_trainer, parts = PlainTrainer(model), batches[-1].split([256] if gpu else [1] * 8)
+    plain_trainer, parts = PlainTrainer(model), batches[-1].split([256] if gpu else [2] * 4)
 
     def steps() -> float:
         with workers(device) as pool:

@@ -13,10 +13,13 @@ WINDOW = 5001
 
 
 def plain(model: MetaSpliceModel) -> MetaSpliceModel:
-    """With the same weights. The per-position path has no convolution, and stays as it is."""
+    """With the same weights. The per-position path has no convolution, and gets torch's own Linear layers."""
     model = deepcopy(model)
     model.sequence_stream, model.signal_stream = _Stream(model.sequence_stream), _Stream(model.signal_stream)
-    model.fusion = _ChannelsFirst(*(_conv1d(each) if isinstance(each, nn.Conv1d) else each for each in model.fusion))
+    model.fusion = _ChannelsFirst(*(layer for each in model.fusion for layer in (_conv1d(each), nn.ReLU())))
+    for layer in model.modules():
+        if isinstance(layer, nn.Linear):
+            layer.__class__ = nn.Linear
     return model
 
 

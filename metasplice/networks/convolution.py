@@ -34,7 +34,7 @@ class Convolution:
 
     def __call__(self, rows: Tensor) -> Tensor:
         if self._group == 1:
-            result = conv2d(_image(rows), self._kernel, self._bias, dilation=(1, self._dilation))[:, :, 0].mT
+            result = as_rows(conv2d(as_image(rows), self._kernel, self._bias, dilation=(1, self._dilation)))
         else:
             result = self._grouped(rows[0])[None]
         return result if self._slope is None else leaky_relu_(result, self._slope)
@@ -67,14 +67,14 @@ class PackedConvolution:
         self._by_layout: dict[bytes, Tensor] = {}
 
     def __call__(self, rows: Tensor) -> Tensor:
-        image, onednn = _image(rows), torch.ops.mkldnn
+        image, onednn = as_image(rows), torch.ops.mkldnn
         if (packed := self._by_length.get(image.shape[3])) is None:
             # The layout depends on the length, and changing one for another costs more than the convolution.
             packed = onednn._reorder_convolution_weight(self._kernel, *self._shape, image.shape)
             layout = onednn._get_mkldnn_serialized_md(packed).numpy().tobytes()
             packed = self._by_length[image.shape[3]] = self._by_layout.setdefault(layout, packed)
         result = onednn._convolution_pointwise.default(image, packed, self._bias, *self._shape, *self._activation)
-        return result[:, :, 0].mT
+        return as_rows(result)
 
 
 class SpectralConvolution:
@@ -88,7 +88,7 @@ class SpectralConvolution:
     def __init__(self, weight: Tensor, bias: Tensor, slope: float | None, dtype: torch.dtype) -> None:
         self.reach = self.hop = hop = weight.shape[2] - 1
         steps = torch.arange(hop + 1, dtype=torch.float64)
-        angles = torch.cat([steps[:hop:2], steps[1:hop:2]])[:, None] * steps * math.pi / hop  # even frequencies first
+        angles = steps[:hop, None] * steps * math.pi / hop
         waves = torch.stack([angles.cos(), -angles.sin()], dim=1)  # [frequency, part, step]
         waves[0, 1] = (steps * math.pi).cos()
         real, imaginary = torch.einsum("ois,fps->pfoi", weight.double(), waves)
@@ -97,29 +97,38 @@ class SpectralConvolution:
         offsets = pad(bias * hop, (0, (2 * hop - 1) * len(bias)))
         self._mix = PackedConvolution(kernel.flatten(0, 1)[..., None], offsets, None, dtype, groups=hop)
         waves = waves.flatten(0, 1)
+        pairs = torch.tensor([[[1.0, (-1) ** frequency]] for frequency in range(hop)])
+        pairs = pairs.repeat_interleave(2 * len(bias), dim=0)
+        # As a convolution of each channel by itself: torch's own sums are slow in 16 bits and over short rows.
+        self._join = PackedConvolution(pairs, torch.zeros(len(pairs)), None, dtype, groups=len(pairs))
         self._forward = waves[:, :hop].to(dtype).contiguous()
         self._inverse = (waves[:, :hop].T / hop).to(dtype).contiguous()
-        self._activation = _activation(slope)
+        self._slope = slope
 
     def __call__(self, blocks: Tensor) -> Tensor:
-        halves = _product(self._forward, blocks, _activation(None)).transpose(0, 1)
-        spectra = halves.new_empty(halves[1:].shape)
-        (even, odd), (sums, differences) = halves.chunk(2, dim=1), spectra.chunk(2, dim=1)
-        torch.add(even[:-1], even[1:], out=sums)
-        torch.sub(odd[:-1], odd[1:], out=differences)
-        mixed = self._mix(spectra.view(1, len(spectra), -1)).view(spectra.shape)
-        return _product(self._inverse, mixed.transpose(0, 1).contiguous(), self._activation)
+        halves = _product(self._forward, blocks).transpose(0, 1)
+        mixed = self._mix(self._join(halves.reshape(1, len(halves), -1))).view(-1, *halves.shape[1:])
+        return _product(self._inverse, mixed.transpose(0, 1).contiguous(), self._slope)
 
 
-def _image(rows: Tensor) -> Tensor:
-    return rows[None].permute(0, 3, 1, 2)
+def as_image(rows: Tensor) -> Tensor:
+    """[B, L, C] as [B, C, 1, L]. Only the 2D kernels keep channels last, which is what makes them fast."""
+    return rows[:, None].permute(0, 3, 1, 2)
+
+
+def as_rows(image: Tensor) -> Tensor:
+    return image.permute(0, 2, 3, 1).squeeze(1)  # an index would hand its gradient back with channels first
+
+
+def times_transposed(left: Tensor, right: Tensor, bias: Tensor | None = None, slope: float | None = None) -> Tensor:
+    """`left @ right.T`, by oneDNN: `matmul` calls MKL, which runs at half speed on AMD."""
+    return torch.ops.mkldnn._linear_pointwise.default(left, right, bias, *_activation(slope))
 
 
 def _activation(slope: float | None) -> tuple[str, list[float], str]:
     return ("none", [], "") if slope is None else ("leaky_relu", [slope], "")
 
 
-def _product(matrix: Tensor, values: Tensor, activation: tuple[str, list[float], str]) -> Tensor:
-    """`matrix` times the first axis of `values`, by oneDNN: `matmul` calls MKL, which runs at half speed on AMD."""
-    product = torch.ops.mkldnn._linear_pointwise.default(matrix, values.flatten(1).T, None, *activation)
-    return product.view(-1, *values.shape[1:])
+def _product(matrix: Tensor, values: Tensor, slope: float | None = None) -> Tensor:
+    """`matrix` times the first axis of `values`."""
+    return times_transposed(matrix, values.flatten(1).T, slope=slope).view(-1, *values.shape[1:])

@@ -1,10 +1,16 @@
 """Where the networks run, in what precision, and how work is shared between cores."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 
 import torch
+
+#: By glibc's numbers: the free memory that it keeps, how much more it asks for, and the blocks that it maps singly.
+_MALLOC_OPTIONS = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20}
 
 
 def pick_device(choice: str = "auto") -> torch.device:
@@ -30,6 +36,14 @@ def half_precision(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if has_bfloat16(device) else torch.float32
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """By default glibc hands each tile's activations back to the system, and faults them in again for the next."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)
+
+
 @contextmanager
 def workers(device: torch.device) -> Iterator[Executor]:
     """A single-threaded worker for each core, or one worker for a GPU, with float32 at its full precision.
@@ -37,6 +51,7 @@ def workers(device: torch.device) -> Iterator[Executor]:
     Whole pieces of work per core are faster than sharing out each small operation, and their results do not depend on
     how many cores there are.
     """
+    _keep_freed_memory()
     threads, tf32 = torch.get_num_threads(), torch.backends.cudnn.allow_tf32
     torch.set_num_threads(1)
     torch.backends.cudnn.allow_tf32 = False

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from metasplice.networks.convolution import PackedConvolution, has_onednn
 from metasplice.networks.devices import has_bfloat16
-from metasplice.networks.meta import DilatedStream, MetaSpliceModel, centre
+from metasplice.networks.layers import centre
+from metasplice.networks.meta import DilatedStream, MetaSpliceModel
 
 #: The streams run in bfloat16, as they were trained, if that moves no log-odds of a probe by this much.
 _HARMLESS = 1e-4
@@ -47,8 +48,6 @@ def _fused(model: MetaSpliceModel, dtype: torch.dtype) -> MetaSpliceModel:
     model.fusion = nn.Sequential(*map(_Layer, _with_relu(model.fusion, dtype)))
     for head in filter(None, (model.head, model.tissue_head)):
         head.to(dtype)
-    *hidden, last = (each for each in model.position_path.layers if isinstance(each, nn.Linear))
-    model.position_path.layers = nn.Sequential(*(_Layer(partial(_linear_silu, each)) for each in hidden), last)
     return model
 
 
@@ -74,7 +73,3 @@ def _stream(
         change = convolution(hidden)
         hidden = change.add_(centre(hidden, change.shape[1]))
     return hidden
-
-
-def _linear_silu(layer: nn.Linear, inputs: Tensor) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise.default(inputs, layer.weight, layer.bias, "swish", [], "")

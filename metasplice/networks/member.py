@@ -69,6 +69,8 @@ class Unit:
 def through(units: list[Unit], hidden: Tensor) -> Tensor:
     """[B, L, width] through some units of one group. All phases run end to end, and the seams are skipped."""
     count, reach, chunk = units[0].phases, units[0].first.reach, _CHUNK[hidden.device.type]
+    if hidden.is_cpu:  # in 16 bits, the cache holds twice the rows
+        chunk *= hidden.itemsize // units[0].dtype.itemsize
     (batch, length, _), shortest = hidden.shape, chunk >> HALVINGS
     whole, spare = divmod(length, count)
     used = batch * count * (whole + bool(spare))
@@ -113,7 +115,8 @@ class Member:
         codes, length = codes.int(), len(codes) - self.context
         hidden = self.embedding.index_select(0, codes)
         logits = (self.base_logits + self.bias).index_select(0, codes.narrow(0, self.context // 2, length))
+        logits = logits.T.contiguous()  # products and a softmax are slow over rows of three
         for units, readout in self.groups:
             hidden = through(units, hidden[None])[0]
-            logits.addmm_(hidden.narrow(0, (len(hidden) - length) // 2, length), readout)
-        return logits.T.softmax(0).T
+            logits += readout.T @ hidden.narrow(0, (len(hidden) - length) // 2, length).T
+        return logits.softmax(0).T

@@ -4,13 +4,15 @@ Tensors are [batch, positions, channels] and run in the direction of transcripti
 network, so a position's score depends on its surroundings alone and never on the window or tile that holds it.
 """
 
+from collections import OrderedDict
 from dataclasses import dataclass
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, logsigmoid, pad, relu
+from torch.nn.functional import logsigmoid, pad
 
+from metasplice.networks.layers import ReluConv, centre
 from metasplice.networks.position_path import MOTIF_REACH, RINGS, PositionPath, silent
 from metasplice.networks.tissues import TissueEncoder, WordPath
 
@@ -77,9 +79,8 @@ class MetaSpliceModel(nn.Module):
         self.sequence_stream = DilatedStream(4, width, _SEQUENCE_DILATIONS)
         self.base_stream = nn.Sequential(nn.Linear(2, width), nn.ReLU(), nn.Linear(width, width))
         self.signal_stream = DilatedStream(self._streamed_columns, width, _SIGNAL_DILATIONS)
-        self.fusion = nn.Sequential(
-            _Conv(3 * width, 7 * width, 3), nn.ReLU(), _Conv(7 * width, 6 * width, 3), nn.ReLU()
-        )
+        fusion = ReluConv(3 * width, 7 * width, 3), ReluConv(7 * width, 6 * width, 3)
+        self.fusion = nn.Sequential(OrderedDict(zip(("0", "2"), fusion, strict=True)))  # as stored models name them
         self.head = silent(6 * width, 2)
         self.position_path = PositionPath(config.mm_channels, config.paired_channels, config.sided_channels, 3 * width)
         dimensions = config.tissue_dimensions if config.tissues else 0
@@ -183,24 +184,10 @@ class DilatedStream(nn.Module):
         super().__init__()
         self.context = (_KERNEL - 1) * sum(dilations)
         self.embedding = nn.Linear(inputs, width)
-        self.convolutions = nn.ModuleList(_Conv(width, width, _KERNEL, dilation=dilation) for dilation in dilations)
+        self.convolutions = nn.ModuleList(ReluConv(width, width, _KERNEL, dilation=each) for each in dilations)
 
     def forward(self, inputs: Tensor, length: int) -> Tensor:
         hidden = self.embedding(centre(inputs, length + self.context))
         for convolution in self.convolutions:
-            change = relu(convolution(hidden))
-            hidden = change + centre(hidden, change.shape[1])
+            hidden = convolution(hidden, residual=True)
         return hidden
-
-
-class _Conv(nn.Conv1d):
-    """Conv1d over [B, L, C]. Only the 2D kernels keep channels last, which is what makes them fast."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        image = input[:, None].permute(0, 3, 1, 2)
-        return conv2d(image, self.weight[:, :, None], self.bias, dilation=(1, *self.dilation))[:, :, 0].transpose(1, 2)
-
-
-def centre(values: Tensor, length: int) -> Tensor:
-    """The central `length` positions of [B, positions, ...]."""
-    return values.narrow(1, (values.shape[1] - length) // 2, length)

@@ -12,7 +12,7 @@ from metasplice.networks.meta import MetaSpliceModel
 from metasplice.networks.tiling import Arrays, scan, standard_tiles
 
 #: On a CPU, a tile's activations should stay in the cache.
-_TILE = {"cpu": 4096, "cuda": 1 << 19}
+_TILE = {"cpu": 8192, "cuda": 1 << 19}
 
 
 def score_logits(
