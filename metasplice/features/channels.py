@@ -3,7 +3,7 @@
 A value depends on its position alone, never on the locus around it. Where a source has nothing, the value is 0.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from metasplice.features.layers import Runs
 from metasplice.features.loci import Locus
+from metasplice.features.tracks import QuickTrack, sparse_maximum, stretches_of
 from metasplice.inputs.bed import read_peaks
 from metasplice.inputs.contigs import contig_key
-from metasplice.inputs.tracks import Track
 
 _LARGEST = np.finfo(np.float32).max
 
@@ -32,26 +32,42 @@ class TrackChannel:
 
     def __init__(self, name: str, files: Sequence[Path], genome: str, contig_lengths: Mapping[str, int]) -> None:
         self.columns = [name]
-        self._tracks = [Track(path, genome, contig_lengths) for path in files]
+        self._tracks = [QuickTrack(path, genome, contig_lengths) for path in files]
 
     def runs(self, span: Locus) -> Runs:
-        signal, *others = (track.values(span.chrom, span.start0, span.end0) for track in self._tracks)
-        for other in others:
-            np.fmax(signal, other, out=signal)
-        bits = signal.view(np.uint32)  # unlike NaN, its bits equal themselves
-        changes = np.ones(len(bits), np.bool_)
-        np.not_equal(bits[1:], bits[:-1], out=changes[1:])
-        if 2 * np.count_nonzero(changes) > len(changes):  # too many runs to be worth finding
-            return Runs(_squashed(signal).astype(np.float16)).towards(span.strand)
-        (starts,) = changes.nonzero()
-        return runs_over(span, starts, _squashed(signal[starts]))
+        return next(self._by_bases([span]))
+
+    def blocks(self, spans: Sequence[Locus]) -> Iterator[Runs]:
+        """`runs` of sorted spans in turn, more quickly. Those of sparse files come as one block."""
+        if sparse := sparse_maximum(self._tracks, spans):
+            return iter([Runs(_squashed(sparse.values), sparse.lengths)])
+        return self._by_bases(spans)
+
+    def _by_bases(self, spans: Sequence[Locus]) -> Iterator[Runs]:
+        for chrom, start0, end0, held in stretches_of(spans):
+            signal, *others = (track.values(chrom, start0, end0) for track in self._tracks)
+            for other in others:
+                np.fmax(signal, other, out=signal)
+            for span in held:
+                yield _as_runs(signal[span.start0 - start0 : span.end0 - start0]).towards(span.strand)
 
 
-def _squashed(signal: NDArray[np.float32]) -> NDArray[np.float32]:
-    """[L, 1], made in place. Infinity counts as the largest float32."""
-    signal[np.isnan(signal)] = 0
-    np.minimum(np.maximum(signal, -_LARGEST, out=signal), _LARGEST, out=signal)
-    return np.arcsinh(signal, out=signal)[:, None]
+def _as_runs(signal: NDArray[np.float32]) -> Runs:
+    bits = signal.view(np.uint32)  # unlike NaN, its bits equal themselves
+    changes = np.empty(len(bits) + 1, np.bool_)
+    changes[0] = changes[-1] = True
+    np.not_equal(bits[1:], bits[:-1], out=changes[1:-1])
+    if 2 * np.count_nonzero(changes) > len(changes):  # too many runs to be worth finding
+        return Runs(_squashed(signal))
+    (edges,) = changes.nonzero()
+    return Runs(_squashed(signal.take(edges[:-1])), np.subtract(edges[1:], edges[:-1], dtype=np.int32))
+
+
+def _squashed(signal: NDArray[np.float32]) -> NDArray[np.float16]:
+    """[L, 1]. Infinity counts as the largest float32."""
+    if not np.isfinite(signal).all():
+        signal = np.where(np.isnan(signal), 0, signal.clip(-_LARGEST, _LARGEST))
+    return np.arcsinh(signal).astype(np.float16)[:, None]
 
 
 class PeakChannel:

@@ -1,6 +1,7 @@
 """Filling the store: each function writes one layer for the shards that it is given."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from metasplice.features.channels import Channel
+from metasplice.features.channels import Channel, TrackChannel
 from metasplice.features.gene_context import (
     GENE_CONTEXT,
     LANDMARKS,
@@ -17,7 +18,7 @@ from metasplice.features.gene_context import (
     landmark_table,
     sequence_key,
 )
-from metasplice.features.layers import Layer, Runs, write_layer
+from metasplice.features.layers import Layer, Runs, joined, starts_of, write_layer
 from metasplice.features.loci import Locus, balanced_shards, contig_lengths
 from metasplice.features.store import BASE, BASE_FLANK, MARGIN, SEQUENCE, Store, pack_base_scores, unpack_base_scores
 from metasplice.inputs.genome import Genome
@@ -60,14 +61,18 @@ def write_base_scores(out: Path, sequence_layer: Path, model: "BaseModel") -> No
 def write_channel(out: Path, sequence_layers: Sequence[Path], name: str, channel: Channel) -> None:
     """Write a layer for each shard, into a folder of `out` that is named like the shard's."""
     shards = {layer.name: Store([layer]).loci for layer in sequence_layers}
-    with progress(f"Channel {name}", sum(locus.length for loci in shards.values() for locus in loci)) as advance:
+    total = sum(locus.length + 2 * MARGIN for loci in shards.values() for locus in loci)
+    with progress(f"Channel {name}", total) as advance:
         for shard, loci in shards.items():
+            spans = [locus.widened(MARGIN) for locus in loci]
+            edges = starts_of(np.array([span.length for span in spans]))
             blocks = []
-            for locus in loci:
-                blocks.append(channel.runs(locus.widened(MARGIN)))
-                advance(locus.length)
-            covered = [_covered_bases(block) for block in blocks]
-            write_layer(out / shard, name, loci, MARGIN, blocks, columns=channel.columns, covered_bases=covered)
+            for block in channel.blocks(spans) if isinstance(channel, TrackChannel) else map(channel.runs, spans):
+                blocks.append(block)
+                advance(len(block.values) if block.lengths is None else int(block.lengths.sum()))
+            whole = joined(blocks, edges[-1])
+            covered = _covered_bases(whole, edges)
+            write_layer(out / shard, name, loci, MARGIN, [whole], columns=channel.columns, covered_bases=covered)
 
 
 def write_gene_context(out: Path, layers: Sequence[Path], genes: pl.DataFrame) -> None:
@@ -94,12 +99,18 @@ def write_gene_context(out: Path, layers: Sequence[Path], genes: pl.DataFrame) -
     landmark_table(found.values()).write_parquet(out / sequence_layers[0].name / LANDMARKS)
 
 
-def _covered_bases(block: Runs) -> int:
-    """How many bases between the margins have a value other than zero."""
-    magnitudes = block.values.view(np.uint16) << 1  # numpy's float16 is far slower
-    has_value: NDArray[np.bool_] = np.logical_or.reduce(magnitudes, axis=1)
-    if block.lengths is None:
-        return int(np.count_nonzero(has_value[MARGIN:-MARGIN]))
-    ends = block.lengths.cumsum(dtype=np.int32)
-    inside = np.minimum(ends, ends[-1] - MARGIN) - np.maximum(ends - block.lengths, MARGIN)
-    return int(inside[has_value & (inside > 0)].sum())
+def _covered_bases(runs: Runs, edges: NDArray[np.int64]) -> list[int]:
+    """From each of `edges` to the next, how many bases between the margins have a value other than zero."""
+
+    def has_value(values: NDArray[np.float16]) -> NDArray[np.bool_]:
+        return np.logical_or.reduce(values.view(np.uint16) << 1, axis=1)  # numpy's float16 is far slower
+
+    if runs.lengths is None:
+        inside = (runs.values[first + MARGIN : end - MARGIN] for first, end in pairwise(edges))
+        return [int(np.count_nonzero(has_value(values))) for values in inside]
+    starts, counted = starts_of(runs.lengths), has_value(runs.values)
+    bounds = np.stack([edges[:-1] + MARGIN, edges[1:] - MARGIN], axis=1)
+    within = starts.searchsorted(bounds, "right") - 1
+    whole_runs = np.add.reduceat(runs.lengths * counted, within.ravel())[::2] * (within[:, 0] < within[:, 1])
+    cut_runs = (bounds - starts[within]) * counted[within]
+    return (whole_runs + cut_runs[:, 1] - cut_runs[:, 0]).tolist()

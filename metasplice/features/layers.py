@@ -36,19 +36,50 @@ class Runs(NamedTuple):
         return self if strand == "+" else Runs(self.values[::-1], None if self.lengths is None else self.lengths[::-1])
 
 
+def starts_of(lengths: NDArray[np.integer]) -> NDArray[np.int64]:
+    """Where each of some lengths starts when they are laid end to end, and where the last ends."""
+    starts = np.append(np.int64(0), lengths)
+    return starts.cumsum(out=starts)
+
+
+def spelled_out(firsts: NDArray[np.int64], ends: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """For each number in each range [first, end), in order: which range it is in, and the number."""
+    counts = ends - firsts
+    ranges = np.arange(len(counts)).repeat(counts)
+    return ranges, np.arange(len(ranges)) + (ends - counts.cumsum())[ranges]
+
+
+def runs_within(
+    starts: NDArray[np.int64], firsts: NDArray[np.int64], ends: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
+    """For each piece of a run in a range [first, end): the range, the run and the length. `starts` bound the runs."""
+    ranges, runs = spelled_out(starts.searchsorted(firsts, "right") - 1, starts.searchsorted(ends))
+    return ranges, runs, np.minimum(starts[runs + 1], ends[ranges]) - np.maximum(starts[runs], firsts[ranges])
+
+
+def joined(blocks: Sequence[Runs], rows: int) -> Runs:
+    """Blocks of so many `rows` in all as one: as runs or base by base, whichever is smaller."""
+    row_bytes = blocks[0].values[0].nbytes
+    if sum(len(block.values) for block in blocks) * (row_bytes + 8) >= rows * row_bytes:
+        return Runs(_concatenated([block.dense() for block in blocks]))
+    lengths = [np.ones(len(values), np.int32) if lengths is None else lengths for values, lengths in blocks]
+    return Runs(_concatenated([block.values for block in blocks]), _concatenated(lengths))
+
+
+def _concatenated(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    return np.concatenate(arrays) if len(arrays) > 1 else np.ascontiguousarray(arrays[0])
+
+
 def write_layer(
     folder: Path, name: str, loci: Sequence[Locus], margin: int, blocks: Sequence[Runs], /, **fields: Any
 ) -> None:
-    """Store a block of length + 2 * margin bases for each locus, as runs or base by base, whichever is smaller."""
-    rows = sum(locus.length + 2 * margin for locus in loci)
-    row_bytes = blocks[0].values[0].nbytes
+    """Store `blocks` that cover length + 2 * margin bases for each locus in turn."""
+    rows = sum(locus.length for locus in loci) + 2 * margin * len(loci)
+    values, lengths = joined(blocks, rows)
     folder.mkdir(parents=True, exist_ok=True)
-    if sum(len(block.values) for block in blocks) * (row_bytes + 8) < rows * row_bytes:
-        lengths = [np.ones(len(values), np.int32) if lengths is None else lengths for values, lengths in blocks]
-        save_array(folder / "starts.npy", np.cumsum(np.concatenate([[0], *lengths]), dtype=np.int64))
-        save_array(folder / "values.npy", np.concatenate([block.values for block in blocks]))
-    else:
-        save_array(folder / "values.npy", np.concatenate([block.dense() for block in blocks]))
+    if lengths is not None:
+        save_array(folder / "starts.npy", starts_of(lengths))
+    save_array(folder / "values.npy", values)
     LAYER.write(folder, name=name, shard=loci_digest(loci), margin=margin, rows=rows, **fields)
 
 
@@ -76,10 +107,10 @@ class Layer:
             shape, strides = (len(values) - length + 1, length, values.shape[1]), (values.strides[0], *values.strides)
             return np.ndarray(shape, values.dtype, values, 0, strides)[first_rows]
         if length <= len(_FEW_ROWS):
-            return values.take(self._starts[1:].searchsorted(first_rows[:, None] + _FEW_ROWS[:length], "right"), axis=0)
-        first_runs = np.searchsorted(self._starts, first_rows, side="right") - 1
-        counts = np.searchsorted(self._starts, first_rows + length) - first_runs
-        runs = np.arange(counts.sum()) + np.repeat(first_runs - (np.cumsum(counts) - counts), counts)
-        begins = np.repeat(first_rows, counts)
-        lengths = np.minimum(self._starts[runs + 1], begins + length) - np.maximum(self._starts[runs], begins)
-        return np.repeat(values[runs], lengths, axis=0).reshape(len(first_rows), length, -1)
+            ends = self._starts[1:]
+            firsts = ends.searchsorted(first_rows, "right")
+            runs, (mixed,) = firsts[:, None].repeat(length, 1), (ends[firsts] - first_rows < length).nonzero()
+            runs[mixed] = ends.searchsorted(first_rows[mixed, None] + _FEW_ROWS[:length], "right")
+            return values.take(runs, axis=0)
+        _, runs, lengths = runs_within(self._starts, first_rows, first_rows + length)
+        return values.take(runs, axis=0).repeat(lengths, axis=0).reshape(len(first_rows), length, -1)

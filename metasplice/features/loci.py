@@ -27,7 +27,7 @@ class Locus(NamedTuple):
         return self.end0 - self.start0
 
     def widened(self, margin: int) -> "Locus":
-        return self._replace(start0=self.start0 - margin, end0=self.end0 + margin)
+        return Locus(self.chrom, self.start0 - margin, self.end0 + margin, self.strand)
 
     def offsets(self, positions0: NDArray[np.int64]) -> NDArray[np.int64]:
         """Indices into the locus's arrays of 0-based genomic positions."""

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import polars as pl
 import pyBigWig
@@ -6,8 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metasplice.features.channels import PeakChannel, TrackChannel
+from metasplice.features.extraction import write_channel
 from metasplice.features.junction_channel import JunctionChannel, is_input, paired_columns
+from metasplice.features.layers import Runs, write_layer
 from metasplice.features.loci import Locus
+from metasplice.features.store import SEQUENCE, Store
 from metasplice.labeler import build_site_table, read_junctions
 
 
@@ -98,3 +103,51 @@ def test_a_source_of_annotated_junctions_is_an_input_only_on_request(cassette):
     assert not is_input(cassette([100, 401]), False)
     assert not is_input(cassette([100, 201, 300, 401]), "auto")
     assert is_input(cassette([100, 201, 300, 401]), True)
+
+
+_CONTIGS = {"chr1": 300, "chr2": 200, "chrY": 50}
+_ENTRIES = st.lists(
+    st.tuples(st.integers(0, 30), st.integers(1, 40), st.sampled_from([0.0, -2.0, 1.5, 7.0, np.inf, np.nan])),
+    min_size=1,
+    max_size=4,
+)
+
+
+@given(
+    st.lists(st.fixed_dictionaries({"chr1": _ENTRIES}, optional={"chr2": _ENTRIES}), min_size=1, max_size=3),
+    st.lists(
+        st.tuples(st.sampled_from(list(_CONTIGS)), st.integers(0, 49), st.integers(1, 250), st.sampled_from("+-")),
+        min_size=1,
+        max_size=6,
+    ),
+    st.sampled_from([0, 1000]),
+    st.sampled_from([1, 100, 1000]),
+)
+def test_a_tracks_layer_holds_what_each_base_has_however_it_is_read(tmp_path_factory, files, places, spare, together):
+    folder, margin = tmp_path_factory.mktemp("tracks"), 7
+    expected = {chrom: np.full(400, np.nan, np.float32) for chrom in _CONTIGS}  # the last few stand before the start
+    for number, contigs in enumerate(files):
+        with pyBigWig.open(str(folder / f"{number}.bw"), "w") as file:
+            file.addHeader([("chr1", 300), ("chr2", 200)])
+            for chrom, entries in sorted(contigs.items()):
+                end0 = 0
+                for gap, length, value in entries:
+                    start0, end0 = end0 + gap, min(end0 + gap + length, _CONTIGS[chrom])
+                    if start0 < end0:
+                        file.addEntries([chrom], [start0], ends=[end0], values=[value])
+                        expected[chrom][start0:end0] = np.fmax(expected[chrom][start0:end0], value)
+    loci = sorted({Locus(chrom, at, min(at + size, _CONTIGS[chrom]), strand) for chrom, at, size, strand in places})
+    blocks = [Runs(np.zeros((locus.length, 1), np.uint8)) for locus in loci]
+    write_layer(folder / "shard", SEQUENCE, loci, 0, blocks, loci=loci, contig_lengths=_CONTIGS)
+    with (
+        patch.multiple("metasplice.features.tracks", _SPARE_INTERVALS=spare, _TOGETHER=together, _SHORTEST_READ=5),
+        patch("metasplice.features.extraction.MARGIN", margin),
+    ):
+        channel = TrackChannel("x", sorted(folder.glob("*.bw")), "genome.fa", _CONTIGS)
+        write_channel(folder / "x", [folder / "shard"], "x", channel)
+    store = Store([folder / "shard", folder / "x/shard"])
+    for index, locus in enumerate(loci):
+        signal = expected[locus.chrom][locus.positions0(np.arange(-margin, locus.length + margin))]
+        squashed = np.arcsinh(np.nan_to_num(signal)).astype(np.float16)
+        np.testing.assert_array_equal(store.read_locus("x", index, margin)[:, 0], squashed)
+        assert store.covered_bases("x")[index] == np.count_nonzero(squashed[margin:-margin])
