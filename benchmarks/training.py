@@ -35,7 +35,7 @@ def training(run: Path, model: Path, device: torch.device, plain_rate: float) ->
     checkpoint, opened = Checkpoint.load(model, device), open_dataset(run)
     own = {"channels": list(checkpoint.channels), "canonical_share": _SETTINGS.canonical_share}
     dataset = SequenceLevelDataset(opened.store, opened.labels, opened.loci, **own)
-    heading("Training", "Streams", "Loading, ms a step", "The rest", "Loading's share, %")
+    heading("Training", "Streams", "Waiting for batches, ms a step", "The rest", "Its share, %", "Loading alone, ms")
     steps = _steps(dataset, checkpoint, f"{len(list(run.glob('store/sequence/shard-*')))} shards")
     with tempfile.TemporaryDirectory() as scratch:
         store = _resharded(opened.store, opened.loci, Path(scratch))
@@ -48,25 +48,41 @@ def training(run: Path, model: Path, device: torch.device, plain_rate: float) ->
 
 
 def _steps(dataset: SequenceLevelDataset, checkpoint: Checkpoint, name: str) -> list[float]:
-    """The seconds of a whole step, without the streams and with them."""
+    """The seconds of a whole step, without the streams and with them.
+
+    Batches load while earlier ones are learned, so the loader is also timed by itself.
+    """
     model, costs = deepcopy(checkpoint.model).requires_grad_(), []
     trainer = Trainer(model, rate=1e-3, stream_rate=1e-5, weight_decay=0.1, averaged_steps=50, stream_share=0.5)
     with workers(model.alpha.device) as pool:
         for streams, count in enumerate(_STEPS):
             rounds = []
             for seed in range(3 - streams):
-                epoch = Epoch(dataset, np.random.default_rng(seed), _SETTINGS.batch_size, model.alpha.device, Ranks())
+                learned, alone = (
+                    Epoch(dataset, np.random.default_rng(seed), _SETTINGS.batch_size, model.alpha.device, Ranks())
+                    for _ in range(2)
+                )
                 marks = [clock()]
-                for parts in islice(epoch.batches(pool, 0 if streams else epoch.steps), count):
+                for parts in islice(learned.batches(pool, 0 if streams else learned.steps), count):
                     marks.append(clock())
                     trainer.step(parts, 0.75 if streams else 0.25, pool).item()
                     marks.append(clock())
-                rounds.append(np.diff(marks).reshape(-1, 2).mean(axis=0))
+                started = clock()
+                loaded = sum(1 for _ in alone.batches(pool, 0 if streams else alone.steps))
+                rounds.append([*np.diff(marks).reshape(-1, 2).mean(axis=0), (clock() - started) / loaded])
             costs.append(np.min(rounds, axis=0))
     overall = np.average(costs, axis=0, weights=[1 - _SETTINGS.stream_share, _SETTINGS.stream_share])
-    for phase, (loading, rest) in zip(("without", "with", "in the default mix"), (*costs, overall), strict=True):
-        row(name, phase, f"{1e3 * loading:.1f}", f"{1e3 * rest:.1f}", at_most(100 * loading / (loading + rest), 10))
-    return [sum(each) for each in costs]
+    for phase, seconds in zip(("without", "with", "in the default mix"), (*costs, overall), strict=True):
+        waiting, rest, loading = 1e3 * seconds
+        row(
+            name,
+            phase,
+            f"{waiting:.1f}",
+            f"{rest:.1f}",
+            at_most(100 * waiting / (waiting + rest), 10),
+            f"{loading:.1f}",
+        )
+    return [waiting + rest for waiting, rest, _ in costs]
 
 
 def _resharded(store: Store, loci: np.ndarray, out: Path) -> Store:

@@ -1,8 +1,9 @@
 """One epoch's windows as batches, each in parts for the cores and the processes to share."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor
-from itertools import repeat
+from concurrent.futures import Executor, ThreadPoolExecutor
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -36,14 +37,33 @@ class Epoch:
         self._parts = ranks.size * min(own_parts, -(-batch_size // (_PART * ranks.size)))
 
     def batches(self, pool: Executor, streams_from: int = 0) -> Iterator[Sequence[Lesson]]:
-        """This process's parts of each batch. Those before the step `streams_from` may lack what only streams read."""
+        """This process's parts of each batch. Those before the step `streams_from` may lack what only streams read.
 
-        def load(job: tuple[Sequence[NDArray[np.int64]], np.random.Generator], streams: bool) -> list[Lesson]:
-            parts, rng = job
-            return self._dataset.lesson(np.concatenate(parts), rng, streams).split(list(map(len, parts)))
+        A step leaves cores idle while it updates the weights, so a thread reads the next batches meanwhile.
+        """
+        with ThreadPoolExecutor(1) as reader:
+            coming = reader.submit(self._read, 0, streams_from)
+            for following in range(self._at_once, self.steps, self._at_once):
+                batches, coming = coming.result(), reader.submit(self._read, following, streams_from)
+                yield from batches
+            yield from coming.result()
 
-        for first in range(0, self.steps, self._at_once):
-            cut = [np.array_split(batch, self._parts) for batch in self._batches[first : first + self._at_once]]
-            jobs = list(zip(zip(*cut, strict=True), self._rng.spawn(self._parts), strict=True))
-            streams = repeat(first + len(cut) > streams_from)
-            yield from zip(*pool.map(load, self._ranks.share(jobs), streams), strict=True)
+    def _read(self, first: int, streams_from: int) -> list[Sequence[Lesson]]:
+        """A few batches from the step `first` on, as one lesson that is then cut up."""
+        cut = [np.array_split(batch, self._parts) for batch in self._batches[first : first + self._at_once]]
+        own = self._ranks.share(list(zip(*cut, strict=True)))
+        lots = _Lots(self._ranks.share(self._rng.spawn(self._parts)), [sum(map(len, part)) for part in own])
+        pieces = list(chain.from_iterable(own))
+        lesson = self._dataset.lesson(np.concatenate(pieces), lots, first + len(cut) > streams_from)
+        lessons = lesson.split(list(map(len, pieces)))
+        return [lessons[step :: len(cut)] for step in range(len(cut))]
+
+
+class _Lots(NamedTuple):
+    """Each part has a generator of its own, so that its lots do not depend on which process reads it."""
+
+    generators: Sequence[np.random.Generator]
+    sizes: Sequence[int]
+
+    def random(self, windows: int, /) -> NDArray[np.float64]:
+        return np.concatenate([each.random(size) for each, size in zip(self.generators, self.sizes, strict=True)])

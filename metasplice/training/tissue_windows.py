@@ -14,7 +14,7 @@ from metasplice.training.balance import depth_corrections, tissue_chances
 from metasplice.training.losses import Targets
 from metasplice.training.presets import Preset
 from metasplice.training.step import Batch, Lesson
-from metasplice.training.windows import Labels, SequenceLevelDataset
+from metasplice.training.windows import Labels, Lots, SequenceLevelDataset
 
 #: The most tissues drawn for each window. The networks run once for all of them.
 _PAIRS = 16
@@ -61,9 +61,7 @@ class TissueDataset(SequenceLevelDataset):
         plain = super().lesson(windows)
         return Batch._make((*plain.inputs, plain.targets.labels, plain.targets.weights))
 
-    def lesson(
-        self, windows: NDArray[np.int64], rng: np.random.Generator | None = None, streams: bool = True
-    ) -> Lesson:
+    def lesson(self, windows: NDArray[np.int64], rng: Lots | None = None, streams: bool = True) -> Lesson:
         """Without `rng`, a window always has the same tissues."""
         plain, pairs = super().lesson(windows, rng, streams), self._pairs
         assert plain.targets.ranks is not None

@@ -1,9 +1,9 @@
 """Short windows drawn towards sites and hard negatives, weighted so that the loss is that of whole loci."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -12,6 +12,8 @@ from torch.utils.data import Dataset
 
 from metasplice.features.gene_context import GENE_CONTEXT
 from metasplice.features.junction_channel import in_model_order
+from metasplice.features.layers import spelled_out
+from metasplice.features.loci import Locus
 from metasplice.features.store import BASE, SEQUENCE, Flanks, Store, unpack_base_scores
 from metasplice.inputs.genome import N
 from metasplice.labeler import NEITHER, SiteIndex, SiteTable, TierWeighting, Weighting, soft_targets
@@ -70,6 +72,40 @@ class Labels(NamedTuple):
         )
 
 
+class Lots(Protocol):
+    """A source of chance, such as a numpy Generator."""
+
+    def random(self, windows: int, /) -> NDArray[np.float64]:
+        """A number in [0, 1) for each of a lesson's windows."""
+
+
+class _Marks(NamedTuple):
+    """The bases at which a site index has more than a negative of weight 1, counted along loci laid end to end."""
+
+    places: NDArray[np.int64]
+    labels: NDArray[np.int8]
+    weights: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, sites: SiteIndex, loci: Iterable[Locus]) -> "_Marks":
+        parts, first = [(np.zeros(0, np.int64), np.zeros(0, np.int8), np.zeros(0, np.float32))], 0
+        for locus in loci:
+            labels, weights = sites.window(*locus)
+            offsets = np.flatnonzero((labels != NEITHER) | (weights != 1))
+            parts.append((first + offsets, labels[offsets], weights[offsets]))
+            first += locus.length
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def windows(self, starts: NDArray[np.int64], length: int) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+        """As `SiteIndex.windows`, which would take as long to find a short window as the store to read it."""
+        shape = len(starts), length
+        labels, weights = np.full(shape, NEITHER, np.int8), np.ones(shape, np.float32)
+        rows, marks = spelled_out(*self.places.searchsorted([starts, starts + length]))
+        cells = rows, self.places[marks] - starts[rows]
+        labels[cells], weights[cells] = self.labels[marks], self.weights[marks]
+        return labels, weights
+
+
 class SequenceLevelDataset(Dataset[Batch]):
     """The windows that tile some of a store's loci. An item is a `Batch` with no batch axis.
 
@@ -101,30 +137,28 @@ class SequenceLevelDataset(Dataset[Batch]):
         self.bases = int(self._lengths.sum())
         self._first_window = np.append(0, np.cumsum(-(-self._lengths // window)))
         self._rarity = np.empty(self._first_window[-1], np.uint8)
-        marked = [np.zeros(0, np.int64)]
         for index, (first, last) in zip(self.loci, pairwise(self._first_window), strict=True):
-            self._rarity[first:last], own = self._survey(index)
-            marked.append(first + own)
-        self._marked = np.concatenate(marked)
+            self._rarity[first:last] = self._rarities(index)
+        self._first_base = np.zeros(len(store.loci), np.int64)
+        self._first_base[self.loci] = np.cumsum(self._lengths) - self._lengths
+        self._marks = {
+            sites: _Marks.of(sites, (store.loci[index] for index in self.loci))
+            for sites in (labels.taught, labels.canonical, labels.ranks)
+            if sites is not None
+        }
 
-    def _survey(self, index: int) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-        """The rarity of each window of a locus, and those that may hold more than negatives of weight 1."""
+    def _rarities(self, index: int) -> NDArray[np.uint8]:
+        """Of each window of a locus."""
         locus = self.store.loci[index]
         log_odds = unpack_base_scores(np.maximum(*self.store.read_locus(BASE, index).T))
         rarity = ((self.hard_log_odds - log_odds) / np.log(2)).clip(0, _RAREST).astype(np.uint8)
         if self.labels.with_reads is not None:
             rarity[self.labels.with_reads.window(*locus)[0] != NEITHER] = 0
-        labels, weights = self.labels.taught.window(*locus)
-        taught = labels != NEITHER
-        rarity[taught] = 0
-        marked = taught | (weights != 1)
+        rarity[self.labels.taught.window(*locus)[0] != NEITHER] = 0
         if self.labels.canonical is not None:
             canonical = self.labels.canonical.window(*locus)[0] != NEITHER
             rarity[canonical] = _CANONICAL_RARITY if self.canonical_share <= 2**-_CANONICAL_RARITY else 0
-            marked |= canonical
-        marked[-1] = True  # the last window is moved back to fit, and so may hold its neighbour's sites
-        starts = np.arange(0, locus.length, self.window)
-        return np.minimum.reduceat(rarity, starts), np.unique(np.flatnonzero(marked) // self.window)
+        return np.minimum.reduceat(rarity, np.arange(0, locus.length, self.window))
 
     def __len__(self) -> int:
         return len(self._rarity)
@@ -168,9 +202,7 @@ class SequenceLevelDataset(Dataset[Batch]):
         inputs, targets = self.lesson(windows)
         return Batch._make((*inputs, targets.labels, targets.weights))
 
-    def lesson(
-        self, windows: NDArray[np.int64], rng: np.random.Generator | None = None, streams: bool = True
-    ) -> Lesson:
+    def lesson(self, windows: NDArray[np.int64], rng: Lots | None = None, streams: bool = True) -> Lesson:
         """As `batch`, with all that any loss needs. Given `rng`, it is to learn from, and some inputs are hidden."""
         numbers, offsets, own_starts = self._places(windows)
         features = self.store.windows(numbers, offsets, self.window, self.channels, _FLANKS[streams])
@@ -183,20 +215,9 @@ class SequenceLevelDataset(Dataset[Batch]):
                 counted &= context[:, flank : flank + self.window, 0] > 0
             if rng:
                 context[rng.random(len(windows)) < _WITHOUT_GENE] = 0
-        # Most windows hold no site, and looking one up costs as much as reading it.
-        marked = self._marked[self._marked.searchsorted(windows)] == windows
-        loci = [self.store.loci[index] for index in numbers[marked].tolist()]
-        starts0 = [
-            locus.start0 + offset if locus.strand == "+" else locus.end0 - offset - self.window
-            for locus, offset in zip(loci, offsets[marked].tolist(), strict=True)
-        ]
-        place = [locus.chrom for locus in loci], starts0, self.window, [locus.strand for locus in loci]
 
         def drawn(sites: SiteIndex) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-            shape = len(windows), self.window
-            labels, weights = np.full(shape, NEITHER, np.int8), np.ones(shape, np.float32)
-            labels[marked], weights[marked] = sites.windows(*place)
-            return labels, weights
+            return self._marks[sites].windows(self._first_base[numbers] + offsets, self.window)
 
         labels, weights = drawn(self.labels.taught)
         ranks = soft = None
