@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from copy import deepcopy
-from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -42,12 +41,12 @@ def _error(candidate: MetaSpliceModel, model: MetaSpliceModel) -> float:
 def _fused(model: MetaSpliceModel, dtype: torch.dtype) -> MetaSpliceModel:
     model = deepcopy(model).requires_grad_(False)
     for name in ("sequence_stream", "signal_stream"):
-        stream = getattr(model, name)
-        setattr(model, name, _Layer(partial(_stream, stream, _with_relu(stream.convolutions, dtype), dtype)))
+        setattr(model, name, _Layer(_stream(getattr(model, name), dtype)))
     model.base_stream.to(dtype).insert(0, _Layer(lambda hidden: hidden.to(dtype)))
     model.fusion = nn.Sequential(*map(_Layer, _with_relu(model.fusion, dtype)))
-    for head in filter(None, (model.head, model.tissue_head)):
-        head.to(dtype)
+    for name in ("head", "tissue_head"):
+        if head := getattr(model, name):
+            setattr(model, name, _Layer(_linear(head, dtype)))
     return model
 
 
@@ -65,11 +64,22 @@ def _with_relu(layers: Iterable[nn.Module], dtype: torch.dtype) -> list[PackedCo
     ]
 
 
-def _stream(
-    stream: DilatedStream, convolutions: list[PackedConvolution], dtype: torch.dtype, inputs: Tensor, length: int
-) -> Tensor:
-    hidden = stream.embedding(centre(inputs, length + stream.context)).to(dtype)
-    for convolution in convolutions:
-        change = convolution(hidden)
-        hidden = change.add_(centre(hidden, change.shape[1]))
-    return hidden
+def _stream(stream: DilatedStream, dtype: torch.dtype) -> Callable[[Tensor, int], Tensor]:
+    weight, bias, dilation = stream.opening()
+    opening, others = PackedConvolution(weight, bias, 0.0, dtype, dilation), _with_relu(stream.convolutions, dtype)[1:]
+    embedding = _linear(stream.embedding, dtype)
+
+    def forward(inputs: Tensor, length: int) -> Tensor:
+        inputs = centre(inputs, length + stream.context).to(dtype).contiguous()
+        change = opening(inputs)
+        hidden = change.add_(centre(embedding(inputs), change.shape[1]))
+        for convolution in others:
+            change = convolution(hidden)
+            hidden = change.add_(centre(hidden, change.shape[1]))
+        return hidden
+
+    return forward
+
+
+def _linear(layer: nn.Linear, dtype: torch.dtype) -> PackedConvolution:
+    return PackedConvolution(layer.weight[..., None], layer.bias, None, dtype)

@@ -7,10 +7,11 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d
 
 from metasplice.networks.convolution import as_image, as_rows, has_onednn, times_transposed
+from metasplice.networks.devices import has_bfloat16
 
 
 class Linear(nn.Linear):
-    """For wide layers in float32."""
+    """For wide layers whose values must be in float32. Their gradients may be in bfloat16."""
 
     def forward(self, input: Tensor) -> Tensor:
         if not _suits_onednn(input) or input.dtype != self.weight.dtype:
@@ -19,15 +20,19 @@ class Linear(nn.Linear):
 
 
 class ReluConv(nn.Conv1d):
-    """An unpadded Conv1d and a ReLU, in the input's precision. If `residual`, the input is added to the result."""
+    """An unpadded Conv1d and a ReLU."""
 
     def forward(self, input: Tensor, residual: bool = False) -> Tensor:
-        kernel = self.weight[:, :, None].to(input.dtype, memory_format=torch.channels_last)
-        bias, dilation = self.get_parameter("bias").to(input.dtype), [1, *self.dilation]
-        if _suits_onednn(input):
-            return _ReluConv.apply(input, kernel, bias, dilation, residual)
-        change = as_rows(conv2d(as_image(input), kernel, bias, dilation=dilation)).relu()
-        return change + centre(input, change.shape[1]) if residual else change
+        return relu_conv(input, self.weight, self.get_parameter("bias"), self.dilation[0], residual)
+
+
+def relu_conv(rows: Tensor, weight: Tensor, bias: Tensor, dilation: int, residual: bool = False) -> Tensor:
+    """In the precision of `rows`, which are added to the result if `residual`."""
+    kernel, bias = weight[:, :, None].to(rows.dtype, memory_format=torch.channels_last), bias.to(rows.dtype)
+    if _suits_onednn(rows):
+        return _ReluConv.apply(rows, kernel, bias, [1, dilation], residual)
+    change = as_rows(conv2d(as_image(rows), kernel, bias, dilation=(1, dilation))).relu()
+    return change + centre(rows, change.shape[1]) if residual else change
 
 
 def centre(values: Tensor, length: int) -> Tensor:
@@ -48,8 +53,14 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor | None, ...]:
         rows, weight = ctx.saved_tensors
-        of_rows = times_transposed(slopes, weight.T) if ctx.needs_input_grad[0] else None
-        return of_rows, times_transposed(rows.T, slopes.T).T, slopes.sum(0) if ctx.needs_input_grad[2] else None
+        of_bias = slopes.sum(0) if ctx.needs_input_grad[2] else None
+        if has_bfloat16(rows.device):  # its rounding is far below the noise of a batch
+            slopes = slopes.bfloat16()
+            of_weight = slopes.T @ rows.bfloat16()
+        else:
+            of_weight = times_transposed(rows.T, slopes.T).T
+        of_rows = times_transposed(slopes, weight.T.to(slopes.dtype)) if ctx.needs_input_grad[0] else None
+        return of_rows, of_weight, of_bias
 
 
 class _ReluConv(torch.autograd.Function):
@@ -67,9 +78,12 @@ class _ReluConv(torch.autograd.Function):
     def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor | None, ...]:
         image, kernel, change = ctx.saved_tensors
         active = as_image(torch.ops.aten.threshold_backward(slopes, change, 0))
+        wanted = [ctx.needs_input_grad[0], True, True]
         of_image, of_kernel, of_bias = torch.ops.aten.convolution_backward(
-            active, image, kernel, [len(kernel)], [1, 1], [0, 0], ctx.dilation, False, [0, 0], 1, [True] * 3
+            active, image, kernel, [len(kernel)], [1, 1], [0, 0], ctx.dilation, False, [0, 0], 1, wanted
         )
+        if of_image is None:
+            return None, of_kernel, of_bias, None, None
         of_rows = as_rows(of_image)
         if ctx.residual:
             centre(of_rows, slopes.shape[1]).add_(slopes)

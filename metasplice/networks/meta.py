@@ -6,13 +6,13 @@ network, so a position's score depends on its surroundings alone and never on th
 
 from collections import OrderedDict
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid, pad
 
-from metasplice.networks.layers import ReluConv, centre
+from metasplice.networks.layers import ReluConv, centre, relu_conv
 from metasplice.networks.position_path import MOTIF_REACH, RINGS, PositionPath, silent
 from metasplice.networks.tissues import TissueEncoder, WordPath
 
@@ -130,9 +130,9 @@ class MetaSpliceModel(nn.Module):
         With the vectors of `tissues`, [T, d] or [B, T, d], the result is [B, L, T, 2]; without, the average tissue's.
         """
         original = centre(base_log_odds, base_log_odds.shape[1] - 2 * self.base_reach)
-        fused = self._fused(bases, base_log_odds, channels) if streams else None
         with torch.autocast(original.device.type, enabled=False):  # its few weights carry most of the ranking
             delta = _GAIN * self.position_path(self.path_inputs(bases, base_log_odds, channels))
+        fused = self._fused(bases, base_log_odds, channels) if streams else None
         if fused is not None:
             delta = delta + self.head(fused).float()
         if self.word_path is not None:
@@ -187,7 +187,17 @@ class DilatedStream(nn.Module):
         self.convolutions = nn.ModuleList(ReluConv(width, width, _KERNEL, dilation=each) for each in dilations)
 
     def forward(self, inputs: Tensor, length: int) -> Tensor:
-        hidden = self.embedding(centre(inputs, length + self.context))
-        for convolution in self.convolutions:
+        inputs = centre(inputs, length + self.context)
+        hidden = self.embedding(inputs)
+        change = relu_conv(inputs.to(hidden.dtype), *self.opening())
+        hidden = change + centre(hidden, change.shape[1])
+        for convolution in self.convolutions[1:]:
             hidden = convolution(hidden, residual=True)
         return hidden
+
+    def opening(self) -> tuple[Tensor, Tensor, int]:
+        """Weight, bias and dilation of the embedding and the first convolution in one, over the narrower inputs."""
+        first = cast(ReluConv, self.convolutions[0])
+        with torch.autocast(first.weight.device.type, enabled=False):
+            weight = (first.weight.mT @ self.embedding.weight).mT
+            return weight, first.weight.sum(2) @ self.embedding.bias + first.get_parameter("bias"), first.dilation[0]

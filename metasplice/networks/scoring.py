@@ -22,8 +22,8 @@ def score_logits(
 
     With the vectors [T, d] of `tissues`, each is [L, T, 2], and the networks still run once.
     """
-    device, model = model.alpha.device, fused(model)
     streams = any(head is not None and head.weight.any() for head in (model.head, model.tissue_head))  # else untrained
+    device, model = model.alpha.device, fused(model) if streams else model
 
     def logits(*inputs: Tensor) -> Tensor:
         return model.logits(*(tensor[None] for tensor in inputs), streams=streams, tissues=tissues)[0]

@@ -1,27 +1,35 @@
+from functools import partial
+
 import pytest
 import torch
 from torch import nn
 
+from metasplice.networks.devices import has_bfloat16
 from metasplice.networks.layers import Linear, ReluConv, centre
+from metasplice.networks.meta import DilatedStream
 
 
-def assert_same_values_and_gradients(ours, plain, inputs, layer):
+def assert_same_values_and_gradients(ours, plain, inputs, layer, gradient_error=1e-4):
     results = []
     for function in (ours, plain):
         values = function(inputs)
         slopes = torch.randn(values.shape, generator=torch.Generator().manual_seed(1)).to(values.dtype)
         results.append([values.float(), *torch.autograd.grad(values, [inputs, *layer.parameters()], slopes)])
+    torch.testing.assert_close(results[0][0], results[1][0])
     for found, expected in zip(*results, strict=True):
         assert found.shape == expected.shape
-        assert (found - expected).norm() <= 1e-4 * expected.norm()
+        assert (found - expected).norm() <= gradient_error * expected.norm()
 
 
 @pytest.mark.parametrize("shape", [(1, 7), (3, 50, 2, 7), (0, 7)])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_linear_equals_torchs(shape, dtype):
+@pytest.mark.parametrize("bfloat16", [False, *[True] * has_bfloat16(torch.device("cpu"))])
+def test_linear_equals_torchs(monkeypatch, shape, dtype, bfloat16):
+    monkeypatch.setattr("metasplice.networks.layers.has_bfloat16", lambda _: bfloat16)
     torch.manual_seed(0)
     layer, inputs = Linear(7, 20, dtype=dtype), torch.randn(shape, dtype=dtype, requires_grad=True)
-    assert_same_values_and_gradients(layer, lambda rows: nn.Linear.forward(layer, rows), inputs, layer)
+    plain = partial(nn.Linear.forward, layer)
+    assert_same_values_and_gradients(layer, plain, inputs, layer, 1e-2 if bfloat16 else 1e-4)
 
 
 @pytest.mark.parametrize("residual", [False, True])
@@ -37,3 +45,17 @@ def test_a_convolution_equals_conv1d_and_a_relu(residual, batch, kernel, dilatio
 
     inputs = torch.randn(batch, 60, 8, dtype=dtype, requires_grad=True)
     assert_same_values_and_gradients(lambda rows: layer(rows, residual), plain, inputs, layer)
+
+
+def test_a_stream_equals_its_layers_one_after_another():
+    torch.manual_seed(0)
+    stream = DilatedStream(5, 8, (2, 1))
+
+    def plain(rows):
+        hidden = stream.embedding(rows)
+        for convolution in stream.convolutions:
+            hidden = convolution(hidden, residual=True)
+        return hidden
+
+    inputs = torch.randn(2, 20 + stream.context, 5, requires_grad=True)
+    assert_same_values_and_gradients(lambda rows: stream(rows, 20), plain, inputs, stream)
