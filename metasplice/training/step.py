@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from copy import deepcopy
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
 from metasplice.networks.devices import has_bfloat16
 from metasplice.networks.meta import MetaSpliceModel
@@ -15,6 +16,7 @@ from metasplice.training.losses import CrossEntropy, Loss, Targets
 from metasplice.training.ranks import Ranks
 
 _WARM_UP = 0.05
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False, "fused": True}
 
 
 class Batch(NamedTuple):
@@ -53,6 +55,34 @@ class Lesson(NamedTuple):
         return list(map(Lesson, inputs, map(Targets._make, zip(*targets, strict=True))))
 
 
+class _Group(NamedTuple):
+    """Weights that learn alike, from the share `start` of training on, and Adam's state for each.
+
+    `torch.optim.AdamW` would keep the same, but takes a second to import a compiler first.
+    """
+
+    weights: list[Tensor]
+    moments: list[dict[str, Tensor]]
+    peak: float
+    start: float
+    decay: float
+
+    @classmethod
+    def of(cls, weights: list[Tensor], peak: float, start: float, decay: float) -> "_Group":
+        moments = [
+            {"exp_avg": torch.zeros_like(each), "exp_avg_sq": torch.zeros_like(each), "step": each.new_zeros(())}
+            for each in weights
+        ]
+        return cls(weights, moments, peak, start, decay)
+
+    def update(self, done: float) -> None:
+        own = (done - self.start) / (1 - self.start)
+        rate = self.peak * min(own / _WARM_UP, 1) * (1 + math.cos(math.pi * own)) / 2
+        means, squares, steps = ([each[name] for each in self.moments] for name in ("exp_avg", "exp_avg_sq", "step"))
+        gradients = cast(list[Tensor], [each.grad for each in self.weights])
+        adamw(self.weights, gradients, means, squares, [], steps, lr=rate, weight_decay=self.decay, **_ADAM)
+
+
 class Trainer:
     """AdamW on a cosine schedule. `averaged` is the running average of the weights, which is what gets kept.
 
@@ -78,17 +108,17 @@ class Trainer:
         self._fast = [each for each in self._parameters if each not in slow]
         self._average_weight = 1 / max(averaged_steps, 1)
         self._streams_from = 1 - stream_share
-        groups = [
-            {
-                "params": [each for each in self._parameters if (each in slow, each.dim() > 1) == (is_slow, decays)],
-                "peak": stream_rate if is_slow else rate,
-                "start": self._streams_from * is_slow,
-                "weight_decay": weight_decay * decays,
-            }
+        self._groups = [
+            _Group.of(
+                [each for each in self._parameters if (each in slow, each.dim() > 1) == (is_slow, decays)],
+                peak=stream_rate if is_slow else rate,
+                start=self._streams_from * is_slow,
+                decay=weight_decay * decays,
+            )
             for is_slow in (False, True)
             for decays in (True, False)
         ]
-        self._optimizer = torch.optim.AdamW(groups, fused=True)
+        self._moments = [each for group in self._groups for each in group.moments]
 
     def has_streams(self, done: float) -> bool:
         """Whether the streams have joined, when `done` is the share of training so far."""
@@ -113,18 +143,16 @@ class Trainer:
         for parameter, gradient in zip(learning, total[1:], strict=True):
             parameter.grad = gradient.contiguous()
         torch.nn.utils.clip_grad_norm_(learning, 1.0, foreach=True)
-        for group in self._optimizer.param_groups:
-            if done > group["start"]:
-                own = (done - group["start"]) / (1 - group["start"])
-                group["lr"] = group["peak"] * min(own / _WARM_UP, 1) * (1 + math.cos(math.pi * own)) / 2
-        self._optimizer.step()
         with torch.no_grad():
+            for group in self._groups:
+                if done > group.start:
+                    group.update(done)
             torch._foreach_lerp_(list(self.averaged.parameters()), list(self._parameters), self._average_weight)
         return total[0]
 
     def state(self) -> dict[str, Tensor]:
         """All that a later `restore` needs, to go on exactly as this trainer would."""
-        moments = self._optimizer.state_dict()["state"]
+        moments = {str(number): own for number, own in enumerate(self._moments)}
         parts = {"model": self.model.state_dict(), "averaged": self.averaged.state_dict()} | moments
         return {f"{part}/{name}": tensor for part, own in parts.items() for name, tensor in own.items()}
 
@@ -135,5 +163,6 @@ class Trainer:
             parts.setdefault(part, {})[name] = tensor
         self.model.load_state_dict(parts.pop("model"))
         self.averaged.load_state_dict(parts.pop("averaged"))
-        moments = {int(number): own for number, own in parts.items()}
-        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
+        for number, own in parts.items():
+            for name, tensor in own.items():
+                self._moments[int(number)][name].copy_(tensor)
