@@ -44,9 +44,8 @@ def _fused(model: MetaSpliceModel, dtype: torch.dtype) -> MetaSpliceModel:
         setattr(model, name, _Layer(_stream(getattr(model, name), dtype)))
     model.base_stream.to(dtype).insert(0, _Layer(lambda hidden: hidden.to(dtype)))
     model.fusion = nn.Sequential(*map(_Layer, _with_relu(model.fusion, dtype)))
-    for name in ("head", "tissue_head"):
-        if head := getattr(model, name):
-            setattr(model, name, _Layer(_linear(head, dtype)))
+    for head in filter(None, (model.head, model.tissue_head)):
+        head.to(dtype)
     return model
 
 
@@ -67,7 +66,7 @@ def _with_relu(layers: Iterable[nn.Module], dtype: torch.dtype) -> list[PackedCo
 def _stream(stream: DilatedStream, dtype: torch.dtype) -> Callable[[Tensor, int], Tensor]:
     weight, bias, dilation = stream.opening()
     opening, others = PackedConvolution(weight, bias, 0.0, dtype, dilation), _with_relu(stream.convolutions, dtype)[1:]
-    embedding = _linear(stream.embedding, dtype)
+    embedding = stream.embedding.to(dtype)
 
     def forward(inputs: Tensor, length: int) -> Tensor:
         inputs = centre(inputs, length + stream.context).to(dtype).contiguous()
@@ -79,7 +78,3 @@ def _stream(stream: DilatedStream, dtype: torch.dtype) -> Callable[[Tensor, int]
         return hidden
 
     return forward
-
-
-def _linear(layer: nn.Linear, dtype: torch.dtype) -> PackedConvolution:
-    return PackedConvolution(layer.weight[..., None], layer.bias, None, dtype)

@@ -7,6 +7,8 @@ from metasplice.features.store import SEQUENCE
 from metasplice.inputs.genome import A, G, N, T
 from metasplice.labeler import ACCEPTOR, DONOR, NEITHER
 from metasplice.networks.meta import centre
+from metasplice.training.epochs import Epoch
+from metasplice.training.ranks import Ranks
 from metasplice.training.windows import Labels
 
 
@@ -83,3 +85,19 @@ def test_drawing_in_pieces_draws_the_same_windows(dataset, monkeypatch):
     whole = dataset.draw(np.random.default_rng(0))
     monkeypatch.setattr("metasplice.training.windows._LOTS_AT_ONCE", 1000)
     np.testing.assert_array_equal(dataset.draw(np.random.default_rng(0)), whole)
+
+
+@pytest.mark.parametrize("at_once", [256, 512, 10**6])
+def test_an_epoch_gives_each_drawn_window_once_and_the_same_to_any_processes(dataset, monkeypatch, at_once):
+    monkeypatch.setattr("metasplice.training.epochs._WINDOWS_AT_ONCE", at_once)
+    monkeypatch.setattr("metasplice.training.epochs._PART", 64)
+
+    def parts(ranks):
+        epoch = Epoch(dataset, np.random.default_rng(0), 256, torch.device("cpu"), ranks)
+        return [part.inputs for batch in epoch.batches(None) for part in batch]
+
+    alone, drawn = parts(Ranks()), dataset.draw(np.random.default_rng(0))
+    assert len(alone) == len(drawn) // 256 * 4 > 8
+    assert torch.equal(torch.cat([inputs[1] for inputs in alone]), dataset.batch(drawn).base_log_odds)
+    for number in range(2):
+        torch.testing.assert_close(parts(Ranks(number, 2)), alone[number::2], rtol=0, atol=0)
