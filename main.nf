@@ -56,7 +56,7 @@ workflow STAGES {
     // Only the channel with no files of its own reads the site table, so a new annotation reruns no track.
     CHANNEL(
         plan.flatMap { steps -> steps.channels }.combine(SITES.out).map { step, table ->
-            [step.settings.name] + inputsOf(step, ['tracks', 'peaks']) + [step.files ? [] : table]
+            [step.settings.name] + inputsOf(step, ['tracks', 'peaks', 'tpm', 'canonical']) + [step.files ? [] : table]
         },
         sequence
     )

@@ -12,10 +12,12 @@ tracks:
   h3k4me3: ../../shared/data/tracks/H3K4me3.*.bw
   atac: ../../shared/data/tracks/ATAC.*.bw
 rbp_peaks: ../../shared/data/eclip/*.bed.gz
+gene_expression: ../../shared/data/expression/gtex_median_tpm.tsv.gz
 splits: {test: [1, 3, 5, 7, 9], validation: [11, 12]}
 presets:
   m2c-no-junctions: {like: m2c, junction_channels: false}
-  m2c-no-context: {like: m2c, channels: [junctions, h3k36me3, h3k4me3, atac, rbp_count]}
+  m2c-no-context: {like: m2c, channels: [junctions, h3k36me3, h3k4me3, atac, rbp_count, gene_expression]}
+  m2c-no-expression: {like: m2c, channels: [junctions, h3k36me3, h3k4me3, atac, rbp_count, gene_context]}
   m2c-union: {like: m2c, labels: [curated, comprehensive]}
   m2c-focal: {like: m2c, loss: focal}
   m2c-ordinal: {like: m2c, loss: ordinal}
@@ -30,6 +32,7 @@ models:
   - m2f
   - m3-s
   - m2c-no-context
+  - m2c-no-expression
   - m2c-union
   - m2c-focal
   - m2c-ordinal

@@ -108,6 +108,8 @@ process CHANNEL {
         val(settings),
         path(tracks, stageAs: 'inputs/tracks/?/*'),
         path(peaks, stageAs: 'inputs/peaks/?/*'),
+        path(tpm, stageAs: 'inputs/tpm/1/*'),
+        path(canonical, stageAs: 'inputs/canonical/1/*'),
         path(sites, stageAs: 'inputs/sites/1/*')
     path layers, stageAs: 'inputs/layers/?/*'
 

@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from metasplice.features.gene_spans import GeneSpans
 from metasplice.features.layers import Runs
 from metasplice.features.loci import Locus
-from metasplice.inputs.contigs import contig_key
 
 GENE_CONTEXT = "gene_context"
 LANDMARKS = "landmarks.parquet"
@@ -74,20 +74,11 @@ class GeneContext:
     columns = COLUMNS
 
     def __init__(self, genes: pl.DataFrame, landmarks: Callable[[Locus], Landmarks | None]) -> None:
-        spans = genes.select(pl.col("chrom", "strand").cast(pl.String), "start0", "end0").unique()
-        along = pl.when(pl.col("strand") == "+").then("start0").otherwise(-pl.col("end0"))
-        spans = spans.sort(pl.col("start0") - pl.col("end0"), along)
-        self._genes = {
-            (contig_key(str(chrom)), strand): part.select("start0", "end0").to_numpy()
-            for (chrom, strand), part in spans.partition_by("chrom", "strand", as_dict=True).items()
-        }
-        self._landmarks = landmarks
+        self.spans, self._landmarks = GeneSpans(genes), landmarks
 
     def genes(self, span: Locus) -> list[Locus]:
         """Those that overlap `span`, longest first."""
-        ends = self._genes.get((contig_key(span.chrom), span.strand), np.zeros((0, 2), np.int64))
-        overlapping = ends[(ends[:, 0] < span.end0) & (ends[:, 1] > span.start0)]
-        return [span._replace(start0=start0, end0=end0) for start0, end0 in overlapping.tolist()]
+        return list(self.spans.overlapping(span))
 
     def runs(self, span: Locus) -> Runs:
         placed = [

@@ -2,27 +2,31 @@
 
 import csv
 import logging
-import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from statistics import median_high
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from metasplice.inputs.annotation import without_version
 from metasplice.inputs.delimited import open_table
 from metasplice.inputs.text import is_garbled
+from metasplice.progress import first_few
 
 log = logging.getLogger("metasplice")
 
 Gene = Sequence[str]  # the names that one gene goes by: its id, its symbol or both
 Row = tuple[int, list[str]]  # line number, cells
 
-MOST_GENES = 5000
+MOST_FACTORS = 5000
+#: Of the genes that are asked for. GTEx's medians have a million for the protein-coding genes.
+MOST_VALUES = 10_000_000
 
 _SAMPLED_LINES = 40
 _NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", ".")
@@ -40,60 +44,69 @@ class Expression:
     genes: list[Gene]  # as they were asked for, with any other name that the table gives them
     rows: list[list[Row]]  # for each gene; none where the table lacks it
 
+    @cached_property
+    def _cells(self) -> pl.DataFrame:
+        schema = {str(number): pl.String for number in range(len(self.columns))}
+        return pl.DataFrame([cells for gene in self.rows for _, cells in gene], schema, orient="row")
+
+    @cached_property
+    def _owners(self) -> NDArray[np.int64]:
+        return np.repeat(np.arange(len(self.rows)), list(map(len, self.rows)))
+
     @property
     def samples(self) -> list[str]:
         """The columns that hold mostly numbers."""
-        rows = [cells for gene in self.rows for _, cells in gene]
-        return [
-            name
-            for column, name in enumerate(self.columns)
-            if column and name and 2 * sum(bool(_NUMERAL.fullmatch(cells[column])) for cells in rows) >= len(rows)
-        ]
+        shares = self._cells.select(pl.all().str.contains(f"(?i)^(?:{_NUMERAL.pattern})$").mean()).row(0)
+        return [name for name, share in zip(self.columns[1:], shares[1:], strict=True) if name and share >= 0.5]
 
     def tpm(self, sample: str) -> NDArray[np.float64]:
         """[genes], with NaN where there is no value. Genes that share a symbol are added up."""
         if self.columns.count(sample) > 1:
             raise ValueError(f"{self.path} has two columns headed {sample!r}; give each its own name")
-        column = self.columns.index(sample)
-
-        def value(line: int, cell: str) -> float:
-            if cell.lower() in _NO_VALUE:
-                return math.nan
-            if not _NUMBER.fullmatch(cell) or not 0 <= float(cell) <= 1e6:
-                raise ValueError(
-                    f"{self.path}, line {line}: {sample} is {cell!r}; give TPM, from 0 to a million, "
-                    "with a decimal point and no log taken"
-                )
-            return float(cell)
-
-        return np.array(
-            [sum(value(line, cells[column]) for line, cells in rows) if rows else math.nan for rows in self.rows]
-        )
+        cells = self._cells.to_series(self.columns.index(sample))
+        values = cells.cast(pl.Float64, strict=False).to_numpy()
+        others = np.flatnonzero(~((values >= 0) & (values <= 1e6)))
+        if (wrong := others[~cells[others].str.to_lowercase().is_in(_NO_VALUE).to_numpy()]).size:
+            line, _ = [*chain(*self.rows)][wrong[0]]
+            raise ValueError(
+                f"{self.path}, line {line}: {sample} is {cells[int(wrong[0])]!r}; give TPM, from 0 to a million, "
+                "with a decimal point and no log taken"
+            )
+        totals = np.bincount(self._owners, values, len(self.rows))
+        return np.where(np.bincount(self._owners, minlength=len(self.rows)), totals, np.nan)
 
 
-def read_expression(path: Path, genes: Sequence[Gene] | None = None) -> Expression:
+def read_expression(path: Path, factors: Sequence[Gene] | None = None) -> Expression:
+    """As `read_genes`, for splicing factors, of which there can be only so many."""
+    if len(factors or ()) > MOST_FACTORS:
+        raise ValueError(f"{len(factors or ()):,} factors are listed for {path}; list at most {MOST_FACTORS:,}")
+    return read_genes(path, factors)
+
+
+def read_genes(path: Path, genes: Sequence[Gene] | None) -> Expression:
     """Find `genes` by id, in any version, or by symbol, in the first two columns. With None, take every row."""
-    if len(genes or ()) > MOST_GENES:
-        raise ValueError(f"{len(genes or ()):,} factors are listed for {path}; list at most {MOST_GENES:,}")
     rows = _rows(path)
     _, columns = next(rows)
     names = [list(gene) for gene in genes or ()]
     found: list[list[Row]] = [[] for _ in names]
     places: dict[str, int] = {}
+    values = 0
     for place, gene in enumerate(names):
         for name in gene:
             places.setdefault(_key(name), place)
     for line, cells in rows:
         own = [cells[0], *(cell for cell in cells[1:2] if cell.lower() not in _NO_VALUE and not _NUMBER.match(cell))]
         if genes is None and _key(cells[0]) not in places:
-            if len(names) == MOST_GENES:
-                raise ValueError(f"{path} has over {MOST_GENES:,} genes; name the splicing factors in tissues.factors")
+            if len(names) == MOST_FACTORS:
+                raise ValueError(f"{path} has over {MOST_FACTORS:,} genes; name the factors in tissues.factors")
             places[_key(cells[0])] = len(names)
             names.append([cells[0]])
             found.append([])
         for place in {places[key] for key in map(_key, own) if key in places}:
             earlier = next((row for row in found[place] if row[1][0] == cells[0]), None)
             if earlier is None:
+                if (values := values + len(cells)) > MOST_VALUES:
+                    raise ValueError(f"{path} has over {MOST_VALUES:,} values to read; give each tissue's median")
                 found[place].append((line, cells))
                 names[place] += [name for name in own if _key(name) not in map(_key, names[place])]
             elif earlier[1] != cells:
@@ -105,7 +118,7 @@ def read_expression(path: Path, genes: Sequence[Gene] | None = None) -> Expressi
         # A gene that is found by its id must not take in others that share its symbol.
         its_rows[:] = [row for row in its_rows if _key(row[1][0]) in map(_key, asked)] or its_rows
     if shared := [gene[0] for gene, its_rows in zip(names, found, strict=True) if len(its_rows) > 1]:
-        log.warning("%s has several rows for %s: they are added up", path.name, ", ".join(shared))
+        log.warning("%s has several rows for %s: they are added up", path.name, first_few(shared, 10))
     return Expression(path, columns, list(names), found)
 
 

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag, relu
 
+from metasplice.networks.layers import Linear
+
 #: Distances that bound the rings in which the path sees the highest base scores.
 RINGS = (1, 4, 32, 128, 512)
 #: The first and last base of a donor's motif and of an acceptor's, counted from the site.
@@ -13,6 +15,7 @@ _MOTIF_SPANS = ((-2, 6), (-22, 2))
 MOTIF_REACH = 22
 _KNOTS = 8
 _CODES = 5
+_A, _G, _T = 0, 2, 3
 #: Lets the line settle in the first steps, before the network takes its work on.
 _LINE_GAIN = 8.0
 #: An input that hardly varies in training is not blown up to the size of the others.
@@ -22,7 +25,7 @@ _LEAST_SPREAD = 0.1
 class PositionPath(nn.Module):
     """One small network, run for each position as a donor and as an acceptor, so both types teach the same weights.
 
-    It sees that type's own columns, the shared ones, its motif's score, and what lies on either side: the highest base
+    It sees that type's own columns, the shared ones, its motif, and what lies on either side: the highest base
     scores in rings, and the sided columns. For an acceptor the sides are mirrored, so that the exon is always on one.
     """
 
@@ -35,10 +38,10 @@ class PositionPath(nn.Module):
         super().__init__()
         self.paired_columns, self.sided = 2 * (1 + paired), sided
         self.bent = min(2, 1 + paired)
-        inputs = 1 + columns - paired + 1 + self.bent * _KNOTS + 4 * (len(RINGS) - 1) + 2
+        inputs = 1 + columns - paired + 1 + self.bent * _KNOTS + 4 * (len(RINGS) - 1) + 3
         self.motif = Motif()
         self.layers = nn.Sequential(
-            nn.Linear(inputs, hidden), nn.SiLU(), nn.Linear(hidden, hidden), nn.SiLU(), silent(hidden, 1)
+            Linear(inputs, hidden), nn.SiLU(), Linear(hidden, hidden), nn.SiLU(), silent(hidden, 1)
         )
         #: Of the base score and of 1. Weight decay spares this line, and so pulls Δ towards it rather than towards 0.
         self.line = nn.Parameter(torch.zeros(2))
@@ -63,7 +66,9 @@ class PositionPath(nn.Module):
         sides = torch.cat([ring_maxima(base, signal.shape[1]), sided], dim=2)
         sides = torch.stack([sides, sides.flip(3, 4)], dim=2).flatten(3)
         motif, other_type = self.motif(bases)[..., None], typed[..., :1].flip(2)
-        return torch.cat([typed, shared, is_acceptor, hinges, sides, motif, other_type], dim=3)
+        return torch.cat(
+            [typed, shared, is_acceptor, hinges, sides, motif, other_type, has_gt_ag(bases)[..., None]], dim=3
+        )
 
     def standardise(self, inputs: Tensor) -> None:
         """Centre and scale by a sample [N, inputs]. What never varies in it cannot be learned, so is cut off."""
@@ -103,6 +108,15 @@ class Motif(nn.Module):
     def _rows(self, bases: Tensor) -> Tensor:
         pairs = (bases[:, :-1].int() * _CODES + bases[:, 1:]).unfold(1, 2 * MOTIF_REACH, 1)
         return pairs + _CODES**2 * torch.arange(2 * MOTIF_REACH, device=bases.device, dtype=torch.int32)
+
+
+def has_gt_ag(bases: Tensor) -> Tensor:
+    """[B, L, 2] from the codes that `Motif` takes: whether GT follows a position, and whether AG precedes it."""
+
+    def holds(offset: int, code: int) -> Tensor:
+        return bases.narrow(1, MOTIF_REACH + offset, bases.shape[1] - 2 * MOTIF_REACH) == code
+
+    return torch.stack([holds(1, _G) & holds(2, _T), holds(-2, _A) & holds(-1, _G)], dim=2).float()
 
 
 def ring_maxima(values: Tensor, length: int) -> Tensor:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from metasplice.features.channels import Channel, PeakChannel, TrackChannel
 from metasplice.features.gene_context import GeneContext
+from metasplice.features.gene_expression import GeneExpression
 from metasplice.features.junction_channel import JunctionChannel
 from metasplice.features.layers import Runs
 from metasplice.features.loci import Locus
@@ -19,7 +20,7 @@ from metasplice.features.store import side_by_side
 from metasplice.inputs.contigs import contig_key
 from metasplice.inputs.genome import Genome
 from metasplice.inputs.tracks import has_signal
-from metasplice.labeler import SiteTable
+from metasplice.labeler import SiteTable, read_gene_spans
 from metasplice.labeler.usage import Usage
 from metasplice.prediction.known import Known
 from metasplice.prediction.targets import some_of
@@ -170,6 +171,18 @@ def peak_source(name: str, files: Sequence[Path], genome: Genome) -> Source:
         return [span.chrom for span in whole if read[span.chrom].runs(span).values.any()]
 
     return Source(covered, read.__getitem__)
+
+
+def expression_source(table: Path, canonical: Path, known: Known, genome: Genome) -> Source:
+    @cache
+    def expression() -> GeneExpression:
+        return GeneExpression(table, read_gene_spans(canonical))
+
+    def channel(chrom: str) -> Channel:
+        known.check(genome, chrom)
+        return expression()
+
+    return Source(lambda contigs: list(filter(expression().spans.covers, contigs)), channel)
 
 
 def junction_source(table: Callable[[], SiteTable], known: Known, genome: Genome) -> Source:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from metasplice.features.gene_context import LANDMARKS, GeneContext, Landmarks, landmark_table, sequence_key
 from metasplice.features.loci import Locus
 from metasplice.features.store import BASE_FLANK, as_stored
-from metasplice.inputs.contigs import contig_key
 from metasplice.inputs.genome import Genome
 from metasplice.networks.base import BaseModel
 from metasplice.prediction.channels import Scored, Source
@@ -50,16 +49,12 @@ def gene_context_source(known: Known, genome: Genome, base: BaseModel, model: Pa
     def context() -> GeneContext:
         return GeneContext(known.genes.filter(role="canonical"), landmarks)
 
-    @cache
-    def keys() -> set[str]:
-        return set(known.genes.filter(role="canonical")["chrom"].unique())
-
     def channel(chrom: str) -> GeneContext:
         known.check(genome, chrom)  # the predictor checks only the annotations that it was given, which may be others
         return context()
 
     return Source(
-        lambda contigs: [chrom for chrom in contigs if contig_key(chrom) in keys()],
+        lambda contigs: list(filter(context().spans.covers, contigs)),
         channel,
         lambda spans, scored: find((gene for span in spans for gene in channel(span.chrom).genes(span)), scored),
     )

@@ -10,7 +10,8 @@ from metasplice.inputs.genome import Genome
 from metasplice.simulation.annotations import write_gtf, write_truth
 from metasplice.simulation.base_model import write_base_model
 from metasplice.simulation.factors import draw_factors, write_expression
-from metasplice.simulation.genes import ANNOTATIONS
+from metasplice.simulation.files import write_rows
+from metasplice.simulation.genes import ANNOTATIONS, Gene
 from metasplice.simulation.junctions import write_junctions
 from metasplice.simulation.layout import draw_contig
 from metasplice.simulation.peaks import write_peaks
@@ -18,6 +19,8 @@ from metasplice.simulation.regulation import regulate, write_regulation
 from metasplice.simulation.sequence import draw_sequence, write_fasta
 from metasplice.simulation.settings import SIZES, SimulationSettings
 from metasplice.simulation.tracks import write_tracks
+
+_MEDIAN_TPM = 20
 
 
 def simulate(folder: Path, size: str | SimulationSettings = "demo", seed: int = 0) -> Path:
@@ -55,11 +58,12 @@ def simulate(folder: Path, size: str | SimulationSettings = "demo", seed: int = 
         write_gtf(folder / name, genes, annotation)
     write_truth(folder / "truth.tsv", genes)
     write_junctions(reads_rng, folder / sheet, genes, genome, settings)
-    if not settings.regulated:  # tracks and peaks are drawn from the tissues' abundances, and would give them away
+    if not settings.regulated:  # these are drawn from the tissues' abundances, and would give them away
         tracks = write_tracks(tracks_rng, folder / "tracks", contigs)
         evidence["tracks"] = {name: [path.relative_to(folder).as_posix() for path in tracks[name]] for name in tracks}
         write_peaks(peaks_rng, folder / peaks, genes)
-        evidence["rbp_peaks"] = f"{peaks}/*.bed.gz"
+        evidence |= {"rbp_peaks": f"{peaks}/*.bed.gz", "gene_expression": "gene_tpm.tsv"}
+        _write_gene_tpm(folder / evidence["gene_expression"], genes, settings.tissues)
     write_base_model(model_rng, folder / base_model, genes, genome, settings)
 
     experiment = {
@@ -78,3 +82,8 @@ def simulate(folder: Path, size: str | SimulationSettings = "demo", seed: int = 
     path = folder / "experiment.yaml"
     path.write_text(yaml.safe_dump(experiment, sort_keys=False, width=120))
     return path
+
+
+def _write_gene_tpm(path: Path, genes: list[Gene], tissues: tuple[str, ...]) -> None:
+    rows = ((gene.gene_id, *(_MEDIAN_TPM * gene.expression).round(2).tolist()) for gene in genes)
+    write_rows(path, [("gene_id", *tissues), *rows])

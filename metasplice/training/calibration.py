@@ -15,6 +15,7 @@ from metasplice.networks.devices import workers
 from metasplice.networks.meta import MetaSpliceModel
 from metasplice.networks.scoring import score_logits
 from metasplice.progress import progress
+from metasplice.training.density import excess_log_odds
 from metasplice.training.losses import CrossEntropy, Loss, PositiveUnlabelled, Targets
 from metasplice.training.tissue_windows import TissueDataset
 from metasplice.training.windows import SequenceLevelDataset
@@ -26,11 +27,17 @@ _EASY_IN_TISSUES = -4.0
 _DRAWS, _PART = 2, 256
 
 
-def calibrate(name: str, model: MetaSpliceModel, validation: SequenceLevelDataset, trained_by: Loss) -> None:
+def calibrate(
+    name: str,
+    model: MetaSpliceModel,
+    training: SequenceLevelDataset,
+    validation: SequenceLevelDataset,
+    trained_by: Loss,
+) -> None:
     """Set `model.calibration`. Where the labels have alternative sites, the canonical ones are masked.
 
-    A score is then the chance that a position which is not already a canonical site is a labelled one. A model that was
-    trained to allow for unlabelled or doubtful sites is calibrated likewise, or this would undo it.
+    A score is then the chance that a position of a typical contig, if not a canonical site, is a labelled one. A model
+    that was trained to allow for unlabelled or doubtful sites is calibrated likewise, or this would undo it.
     """
     by_tissue = isinstance(validation, TissueDataset)
     positions = _pairs(model, validation) if by_tissue else _positions(name, model, validation)
@@ -40,6 +47,8 @@ def calibrate(name: str, model: MetaSpliceModel, validation: SequenceLevelDatase
         model.calibration.copy_(
             fit(torch.from_numpy(logits), torch.from_numpy(labels), torch.from_numpy(weights), misfit)
         )
+        if validation.labels.canonical is not None and not by_tissue:
+            model.calibration[1] -= excess_log_odds(model, training, validation)
 
 
 def _positions(

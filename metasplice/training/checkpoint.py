@@ -68,7 +68,7 @@ def _model_within(config: MetaSpliceConfig, numbers: int) -> MetaSpliceModel:
 
 
 def _from_version_1(weights: dict[str, torch.Tensor], model: MetaSpliceModel) -> dict[str, torch.Tensor]:
-    """Its per-position path lacked the last two inputs, the line and the standardising: fresh ones change nothing."""
+    """Its per-position path lacked the last three inputs, the line and the standardising: fresh ones change nothing."""
     added = (f"position_path.{name}" for name in ("motif.log_odds", "line", "shifts", "gains"))
     first_layer, new = "position_path.layers.0.weight", model.state_dict()
-    return weights | {name: new[name] for name in added} | {first_layer: pad(weights[first_layer], (0, 2))}
+    return weights | {name: new[name] for name in added} | {first_layer: pad(weights[first_layer], (0, 3))}

@@ -106,7 +106,7 @@ def train(
                 course.save(kept)
             log.info("%s, epoch %d: validation loss %.4g, α %.3f", name, epoch, now["validation_loss"], now["alpha"])
     if ranks.number == 0:
-        calibrate(name, course.best, validation, trainer.loss)
+        calibrate(name, course.best, training, validation, trainer.loss)
     return Trained(course.best, course.history, course.best_epoch)
 
 

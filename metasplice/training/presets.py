@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
+from metasplice.features.gene_expression import GENE_EXPRESSION
 from metasplice.features.junction_channel import JUNCTIONS
 from metasplice.labeler import WEIGHTINGS, Weighting
 
@@ -66,7 +67,9 @@ class Preset(Settings):
 
     def inputs(self, available: list[str]) -> list[str]:
         """Those of an experiment's channels that the model sees."""
-        chosen = [name for name in available if self.channels is None or name in self.channels]
+        # Expression may come from the very reads that give per-tissue labels, so such a model has to ask for it.
+        usual = [name for name in available if not (self.tissues and name == GENE_EXPRESSION)]
+        chosen = usual if self.channels is None else [name for name in available if name in self.channels]
         return [name for name in chosen if self.junction_channels or name != JUNCTIONS]
 
     def weights(self) -> Weighting:
@@ -119,12 +122,12 @@ PRESETS = {
 class TrainingSettings(Settings):
     """docs/training.md says what each one does."""
 
-    epochs: PositiveInt = 12
+    epochs: PositiveInt = 18
     patience: PositiveInt = 3
-    batch_size: int = Field(default=512, ge=4)
+    batch_size: int = Field(default=1024, ge=4)
     learning_rate: PositiveFloat = 4e-3
     stream_learning_rate: PositiveFloat = 8e-5
-    stream_share: float = Field(default=0.17, ge=0, le=1)
+    stream_share: float = Field(default=0.11, ge=0, le=1)
     weight_decay: float = Field(default=1, ge=0)
     canonical_share: float = Field(default=0.1, gt=0, le=1)
     width: int = Field(default=32, ge=1, le=256)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch.utils.data import Dataset
 
 from metasplice.features.gene_context import GENE_CONTEXT
+from metasplice.features.gene_expression import GENE_EXPRESSION
 from metasplice.features.junction_channel import in_model_order
 from metasplice.features.layers import spelled_out
 from metasplice.features.loci import Locus
@@ -33,7 +34,8 @@ _FLANKS = {
     True: Flanks(MetaSpliceModel.base_reach, MetaSpliceModel.reach, MetaSpliceModel.reach),
     False: Flanks(MetaSpliceModel.base_reach, MetaSpliceModel.reach, 0),
 }
-#: This share of training windows loses its gene context, so that the model also serves outside the canonical genes.
+_GENE_CHANNELS = (GENE_CONTEXT, GENE_EXPRESSION)
+#: This share of training windows loses those channels, so that the model also serves outside the canonical genes.
 _WITHOUT_GENE = 0.1
 
 
@@ -127,6 +129,8 @@ class SequenceLevelDataset(Dataset[Batch]):
     ) -> None:
         self.store, self.labels, self.window, self.canonical_share = store, labels, window, canonical_share
         self.channels = in_model_order(store.channels) if channels is None else list(channels)
+        ends = pairwise(accumulate((len(store.channels[name]) for name in self.channels), initial=0))
+        self._of_genes = [slice(*own) for name, own in zip(self.channels, ends, strict=True) if name in _GENE_CHANNELS]
         chosen = range(len(store.loci)) if loci is None else loci
         self.loci = np.array([index for index in chosen if store.loci[index].length >= window], np.int64)
         if len(self.loci) < len(chosen):
@@ -207,14 +211,14 @@ class SequenceLevelDataset(Dataset[Batch]):
         numbers, offsets, own_starts = self._places(windows)
         features = self.store.windows(numbers, offsets, self.window, self.channels, _FLANKS[streams])
         counted = features.bases[:, MetaSpliceModel.reach : -MetaSpliceModel.reach] != N
-        if self.channels[-1:] == [GENE_CONTEXT]:
-            context = features.channels[..., -len(self.store.channels[GENE_CONTEXT]) :]
-            if self.labels.canonical is None:
-                # No canonical site lies outside the canonical genes, so there a lack of context would give the label.
-                flank = (context.shape[1] - self.window) // 2
-                counted &= context[:, flank : flank + self.window, 0] > 0
-            if rng:
-                context[rng.random(len(windows)) < _WITHOUT_GENE] = 0
+        if self.channels[-1:] == [GENE_CONTEXT] and self.labels.canonical is None:
+            # No canonical site lies outside the canonical genes, so there a lack of context would give the label.
+            flank = (features.channels.shape[1] - self.window) // 2
+            counted &= features.channels[:, flank : flank + self.window, -len(self.store.channels[GENE_CONTEXT])] > 0
+        if rng and self._of_genes:
+            hidden = np.flatnonzero(rng.random(len(windows)) < _WITHOUT_GENE)
+            for columns in self._of_genes:
+                features.channels[hidden, :, columns] = 0
 
         def drawn(sites: SiteIndex) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
             return self._marks[sites].windows(self._first_base[numbers] + offsets, self.window)
@@ -232,6 +236,10 @@ class SequenceLevelDataset(Dataset[Batch]):
         weights *= counted
         targets = Targets(torch.from_numpy(labels), torch.from_numpy(weights), ranks, soft)
         return Lesson([*map(torch.from_numpy, features)], targets)
+
+    def loci_of(self, windows: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The store's number of each window's locus."""
+        return self._places(windows)[0]
 
     def _places(self, windows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
         """Each window's locus, its offset there, and the offset from which its positions count.

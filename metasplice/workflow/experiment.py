@@ -10,6 +10,7 @@ from metasplice.evaluation.baselines import BASELINES
 from metasplice.evaluation.tissues import LABELS, TISSUE_RATE
 from metasplice.evaluation.verdict import RICH_MODEL
 from metasplice.features.gene_context import GENE_CONTEXT
+from metasplice.features.gene_expression import GENE_EXPRESSION
 from metasplice.features.junction_channel import JUNCTIONS, in_model_order
 from metasplice.features.store import BASE, SEQUENCE
 from metasplice.training.presets import PRESETS, Preset, Settings, TrainingSettings
@@ -45,6 +46,7 @@ class Experiment(Settings):
     junctions: Annotated[Junctions, OR_PATH] | None = None
     tracks: dict[Name, Texts] = {}
     rbp_peaks: Texts | None = None
+    gene_expression: Text | None = None
     tissues: TissueSettings = TissueSettings()
     splits: Splits = Splits()
     presets: dict[Name, Preset] = {}
@@ -83,7 +85,7 @@ class Experiment(Settings):
         known = PRESETS | self.presets
         for name in set(self.models or ()) - known.keys():
             raise ValueError(f"there is no model {name!r}: choose from {', '.join(known)}")
-        for name in self.tracks.keys() & {SEQUENCE, BASE, JUNCTIONS, RBP_COUNT, GENE_CONTEXT}:
+        for name in self.tracks.keys() & {SEQUENCE, BASE, JUNCTIONS, RBP_COUNT, GENE_CONTEXT, GENE_EXPRESSION}:
             raise ValueError(f"a track cannot be called {name}: give it another name")
         for name in self.presets.keys() & {*BASELINES, *PRESETS, TISSUE_RATE, LABELS, *self._controls()}:
             raise ValueError(f"a preset of your own cannot be called {name}: give it another name")
@@ -129,8 +131,8 @@ class Experiment(Settings):
         return [main] if models is True else list(dict.fromkeys(models))
 
     def channels(self) -> list[str]:
-        optional = [JUNCTIONS] * bool(self.junctions) + [RBP_COUNT] * bool(self.rbp_peaks)
-        return in_model_order([*self.tracks, *optional, GENE_CONTEXT])
+        optional = {JUNCTIONS: self.junctions, RBP_COUNT: self.rbp_peaks, GENE_EXPRESSION: self.gene_expression}
+        return in_model_order([*self.tracks, *filter(optional.get, optional), GENE_CONTEXT])
 
     def chosen_presets(self) -> dict[str, Preset]:
         return self._named_presets() | {name: preset for name, (_, preset) in self._controls().items()}

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from metasplice.evaluation.scorers import RETRAINED, ZEROED, Ablation, seed_name
+from metasplice.features.gene_expression import GENE_EXPRESSION
 from metasplice.features.junction_channel import JUNCTIONS
 from metasplice.inputs.score_tables import Convention
+from metasplice.labeler import ROLES
 from metasplice.workflow.experiment import RBP_COUNT, Experiment
 
 
@@ -51,6 +53,8 @@ def make_plan(experiment: Experiment) -> Plan:
         junction_files["attributes"] = [junctions.attributes]
     channel_files = {name: {"tracks": paths} for name, paths in experiment.tracks.items()}
     channel_files |= {RBP_COUNT: {"peaks": experiment.rbp_peaks or []}, JUNCTIONS: {}}
+    if experiment.gene_expression:
+        channel_files[GENE_EXPRESSION] = {"tpm": [experiment.gene_expression], "canonical": annotations["canonical"]}
     splits = {"splits": experiment.splits.model_dump()}
     evidence = splits | {"junctions_as_input": junctions.as_input if junctions else False}
     device, half = {"device": experiment.device}, {"half": experiment.base_precision == "half"}
@@ -110,9 +114,9 @@ def make_plan(experiment: Experiment) -> Plan:
 
 
 def _by_role(steps: Iterable[Step]) -> list[Step]:
-    """Each of the steps' files once. Those of a channel or a tool have its name in their role."""
+    """Each of the steps' files once. A channel's or a tool's own have its name in their role."""
     files = {
-        f"{role}.{step.settings['name']}" if "name" in step.settings else role: {role: paths}
+        f"{role}.{step.settings['name']}" if "name" in step.settings and role not in ROLES else role: {role: paths}
         for step in steps
         for role, paths in step.files.items()
     }

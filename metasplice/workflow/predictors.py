@@ -13,7 +13,14 @@ from metasplice.inputs.sequences import Sequences
 from metasplice.labeler import ROLES, SiteTable, build_site_table
 from metasplice.networks.base import BaseModel
 from metasplice.networks.devices import pick_device
-from metasplice.prediction.channels import ModelChannels, Source, junction_source, peak_source, track_source
+from metasplice.prediction.channels import (
+    ModelChannels,
+    Source,
+    expression_source,
+    junction_source,
+    peak_source,
+    track_source,
+)
 from metasplice.prediction.gene_context import gene_context_source
 from metasplice.prediction.known import Known
 from metasplice.prediction.sites import Predictor
@@ -116,6 +123,9 @@ def _read_on_use(sources: Sources, genome: Genome, model: Path | None) -> tuple[
         if name == JUNCTIONS:
             assert known
             channels[name] = junction_source(junction_table, known, genome)
+        elif "tpm" in files:
+            assert known
+            channels[name] = expression_source(files["tpm"][0], files["canonical"][0], known, genome)
         elif "peaks" in files:
             channels[name] = peak_source(name, files["peaks"], genome)
         else:

@@ -10,6 +10,7 @@ from metasplice.features import loci
 from metasplice.features.channels import Channel, PeakChannel, TrackChannel
 from metasplice.features.checks import Facts, check_inputs
 from metasplice.features.extraction import write_base_scores, write_channel, write_gene_context, write_sequence
+from metasplice.features.gene_expression import GeneExpression
 from metasplice.features.junction_channel import JUNCTIONS, JunctionChannel, is_input
 from metasplice.features.store import SEQUENCE, Store
 from metasplice.inputs.genome import Genome
@@ -88,6 +89,8 @@ def read_loci(inputs: Inputs, genome: Genome) -> list[loci.Locus]:
 
 
 def file_channel(inputs: Inputs, name: str, genome: str, contig_lengths: Mapping[str, int]) -> Channel:
+    if "tpm" in inputs:
+        return GeneExpression(inputs["tpm"][0], read_gene_spans(inputs["canonical"][0]))
     if "peaks" in inputs:
         peaks = PeakChannel(name, inputs["peaks"], genome, contig_lengths)
         for path in peaks.unused:
@@ -117,7 +120,7 @@ def sequence(inputs: Inputs, out: Path, *, shards: int | None) -> None:
 
 
 def channel(inputs: Inputs, out: Path, *, name: str, genome: str) -> None:
-    """Tracks, peaks or the site table to one layer for each of the sequence `layers`."""
+    """Tracks, peaks, expression or the site table to one layer for each of the sequence `layers`."""
     lengths = Store(inputs["layers"][:1]).manifest(SEQUENCE)["contig_lengths"]
     if name == JUNCTIONS:
         source: Channel = JunctionChannel(SiteTable.load(inputs["sites"][0]))

@@ -92,7 +92,7 @@ def _predictor(
     for role, files in inputs.items():
         name, colon, kind = role.partition(":")
         if colon:
-            channels[name] = {kind: files}
+            channels.setdefault(name, {})[kind] = files
     sources = Sources(
         inputs["weights"][0],
         _one(inputs, "genome"),

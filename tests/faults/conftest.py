@@ -6,6 +6,7 @@ from tests.faults import faulty
 SMALL = {
     "tracks": {"atac": "tracks/atac_1.bw"},
     "rbp_peaks": None,
+    "gene_expression": None,
     "regions": "few.bed",
     "genes": [],
     "shards": 1,

@@ -104,6 +104,7 @@ def published(tiny_folder, mirror, unpinned, tmp_path):
         "openspliceai": [min((tiny_folder / tiny.base_model).glob("*.pt")).read_bytes()],
         "junctions": junctions,
         "eclip": [path.read_bytes() for path in sorted(tiny_folder.glob(tiny.rbp_peaks[0]))],
+        "expression": [gzip.compress((tiny_folder / tiny.gene_expression).read_bytes())],
         **{name: [(tiny_folder / path).read_bytes() for path in tiny.tracks[name]] for name in TRACKS},
     }
     for name, source in SOURCES.items():

@@ -3,7 +3,7 @@ import gzip
 import numpy as np
 import pytest
 
-from metasplice.inputs.expression import MOST_GENES, read_expression
+from metasplice.inputs.expression import MOST_FACTORS, read_expression
 from metasplice.inputs.gene_lists import read_gene_list
 from metasplice.inputs.tissue_names import find_tissue
 
@@ -93,7 +93,7 @@ def test_a_fault_is_named(read, content, message):
 
 def test_a_whole_genome_needs_a_list_of_factors(read):
     with pytest.raises(ValueError, match=r"tissues\.factors"):
-        read("gene\ta\n" + "".join(f"G{number}\t1\n" for number in range(MOST_GENES + 1)), None)
+        read("gene\ta\n" + "".join(f"G{number}\t1\n" for number in range(MOST_FACTORS + 1)), None)
 
 
 def test_the_real_table(real_data):

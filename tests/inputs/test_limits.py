@@ -132,6 +132,7 @@ def test_the_page_states_the_limits_that_are_enforced():
         ("a line of FASTA", f"{genome.LONGEST_FASTA_LINE >> 20} MiB"),
         ("the experiment file", f"{LARGEST_SETTINGS >> 20} MiB"),
         ("tissues", f"{junction_sources.MOST_TISSUES:,}"),
-        ("splicing factors", f"{expression.MOST_GENES:,}"),
+        ("values of the genes that are read from an expression table", f"{expression.MOST_VALUES:,}"),
+        ("splicing factors", f"{expression.MOST_FACTORS:,}"),
         ("bases that an allele takes out or puts in", f"{LONGEST_CHANGE:,}"),
     }

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from metasplice.features.splits import TEST_CONTIGS, VALIDATION_CONTIGS, split_loci
+from metasplice.training import density
 from metasplice.training.calibration import fit
 from metasplice.training.checkpoint import Checkpoint
 from metasplice.training.loop import train
@@ -85,6 +86,34 @@ def test_calibration_undoes_a_known_distortion():
     expected = torch.tensor([[0.5, 1.5], [-2.0, 1.0]])
     found = fit((true - expected[1]) / expected[0], labels, torch.ones(len(labels)))
     torch.testing.assert_close(found, expected, atol=0.1, rtol=0)
+
+
+def contig(offset, size):
+    """The tally of a contig whose sites are `offset` more common than their scores say."""
+    log_odds = torch.from_numpy(density._LOG_ODDS)
+    positions = size * torch.exp(-(log_odds + 14) / 2)
+    return positions * torch.stack([-log_odds - offset, log_odds + offset]).sigmoid()
+
+
+@pytest.mark.parametrize("overall", [-1.0, 0.0, 2.0])
+def test_the_validation_contigs_are_compared_with_a_typical_one_and_not_with_the_largest(overall):
+    tallies = [contig(overall - 1, 1e8), *[contig(overall, 1e6)] * 7, *[contig(overall + 0.5, 1e6)] * 2]
+    assert density.excess(torch.stack(tallies), 2) == pytest.approx(0.5, abs=0.02)
+
+
+def test_contigs_with_next_to_no_sequence_have_no_say():
+    scraps = [contig(-20, 1e-3)] * 100
+    assert density.excess(torch.stack([*scraps, *[contig(0, 1e6)] * 5]), 1) == pytest.approx(0, abs=0.01)
+
+
+def test_sparse_annotation_of_the_validation_contigs_hardly_lowers_the_scores(trained, tiny_table, monkeypatch):
+    def intercept(table):
+        return trained(table=table, epochs=1, learning_rate=1e-9, stream_share=0).model.calibration[1].mean()
+
+    sparse = without_alternatives(tiny_table, pl.col("chrom").is_in(VALIDATION_CONTIGS) & (pl.col("position") % 4 > 0))
+    fall = intercept(tiny_table) - intercept(sparse)
+    monkeypatch.setattr("metasplice.training.calibration.excess_log_odds", lambda *_: 0)
+    assert fall < 0.6 * (intercept(tiny_table) - intercept(sparse))
 
 
 @pytest.mark.parametrize("name", ["weights.safetensors", "manifest.json"])

@@ -37,7 +37,7 @@ def test_a_run_reports_every_scorer_and_uses_all_nine_channels(tiny_run):
     assert ap["m2c"] > ap["base"] > 10 * ap["gt-ag"]
     assert "Simulated data" in (tiny_run / "report.html").read_text()
     channels = Checkpoint.load(tiny_run / "models" / "m2c").channels
-    assert set(channels) - {"gene_context"} == {
+    assert set(channels) - {"gene_context", "gene_expression"} == {
         "junctions",
         "rbp_count",
         "phylop",
@@ -80,7 +80,7 @@ def test_a_rerun_does_only_what_a_change_touches(rerun, tmp_path):
 
 def test_a_runs_dataset_follows_its_latest_splits_channels_and_shards(rerun, tmp_path):
     junctions = {"path": "junctions/samples.tsv", "as_input": False}
-    rerun(shards=1, tracks=None, junctions=junctions, splits={"test": ["chr2"]}, **QUICK)
+    rerun(shards=1, tracks=None, gene_expression=None, junctions=junctions, splits={"test": ["chr2"]}, **QUICK)
     dataset = open_dataset(tmp_path / "out")
     assert {dataset.store.loci[index].chrom for index in dataset.loci} == {"chr1", "chr3", "chr4"}
     assert (

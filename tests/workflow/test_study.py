@@ -160,8 +160,8 @@ def test_zeroing_nothing_leaves_a_file_since_s3_keeps_no_empty_folder(tiny_run, 
 @pytest.mark.parametrize(
     ("changes", "zeroed"),
     [
-        ({}, {"m2c": 9}),
-        ({"models": ["m2d", "m1-s"]}, {"m2d": 9}),
+        ({}, {"m2c": 10}),
+        ({"models": ["m2d", "m1-s"]}, {"m2d": 10}),
         ({"ablation": False}, {}),
         ({"ablation": {"zero": "m1-s", "channels": "atac"}}, {"m1-s": 1}),
     ],
@@ -226,7 +226,7 @@ def test_tables_of_sites_with_few_names_serve_as_annotations(edited, tmp_path, c
         sites = read_sites(folder / f"{role}.gtf.gz").select("chrom", "position", "strand", "splice_type", *columns)
         sites.write_csv(folder / name, separator="\t")
     (folder / "r.bed").write_text("".join(f"chr{number}\t0\t20000\n" for number in (1, 2, 11)))
-    absent = dict.fromkeys(["junctions", "tracks", "rbp_peaks", "annotation_names"])
+    absent = dict.fromkeys(["junctions", "tracks", "rbp_peaks", "gene_expression", "annotation_names"])
     experiment = edited(annotations=annotations, regions="r.bed", paralogs={"find": True}, **absent)
     if "transcript_id" in columns:
         assert check_experiment(experiment)["Paralogs"]["Genes found by alignment"] == 0
