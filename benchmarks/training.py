@@ -26,7 +26,7 @@ from metasplice.workflow.datasets import open_dataset
 
 _SETTINGS = TrainingSettings()
 _MANY_SHARDS, _RESHARDED_BASES = 60, 12_000_000
-#: Steps that are timed, without the streams and with them. Batches are loaded eight at a time.
+#: Steps that are timed, without the streams and with them. Batches are loaded a few at a time.
 _STEPS = 32, 8
 
 

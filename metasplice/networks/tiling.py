@@ -31,10 +31,13 @@ def even_tiles(length: int, longest: int) -> list[tuple[int, int]]:
 def standard_tiles(length: int, longest: int) -> list[tuple[int, int]]:
     """(start, end) of tiles of `longest`, then of its halves, down to a 16th. The last may overlap the one before.
 
-    A convolution is compiled for each new length and kept, which for arbitrary lengths costs gigabytes.
+    Only a length below that gets smaller halves. A convolution is compiled for each new length and kept, which for
+    arbitrary lengths costs time and gigabytes.
     """
     tiles, done = [], 0
-    sizes = [size for halvings in range(HALVINGS + 1) if 0 < (size := longest >> halvings) <= length] or [length]
+    while longest >> HALVINGS > length:
+        longest >>= 1
+    sizes = [size for halvings in range(HALVINGS + 1) if 0 < (size := longest >> halvings) <= length]
     while done < length:
         size = next((size for size in sizes if size <= length - done), sizes[-1])
         done = min(done + size, length)

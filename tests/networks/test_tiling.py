@@ -14,3 +14,4 @@ def test_tiles_cover_the_length_and_no_more(length, longest, tiling):
 
 def test_genes_of_any_length_need_only_a_few_compiled_convolutions():
     assert len({end - start for length in range(256, 20_000) for start, end in standard_tiles(length, 4096)}) == 5
+    assert len({end - start for length in range(1, 256) for start, end in standard_tiles(length, 4096)}) == 8
