@@ -56,6 +56,6 @@ def test_a_store_opens_more_layers_than_the_soft_limit_on_files_allows(tiny_run)
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (len(list(Path("/dev/fd").iterdir())) + 8, limits[1]))
     try:
-        assert len(Store.open(tiny_run / "store").channels) == 9
+        assert len(Store.open(tiny_run / "store").channels) == 10
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)

@@ -135,7 +135,7 @@ def test_a_ready_experiment_works_as_written_and_wherever_it_is_moved(fetch, pub
 
 def test_the_forms_share_their_files_and_an_edited_experiment_is_kept(fetch, published, mirror, caplog):
     experiment = fetch.out / "grch38-refseq.yaml"
-    assert fetch("grch38-refseq", "--without", "junctions,eclip", "--without", " ".join(TRACKS)) is None
+    assert fetch("grch38-refseq", "--without", "junctions,eclip,expression", "--without", " ".join(TRACKS)) is None
     assert read_experiment(experiment).channels() == ["gene_context"]
     assert fetch("grch38-refseq") is None
     assert len(read_experiment(experiment).channels()) >= 8

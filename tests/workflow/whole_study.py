@@ -13,7 +13,7 @@ SETTINGS = {
     "junctions": {"path": "junctions/samples.tsv", "held_back": HELD_BACK},
     "models": ["m1-s", "m2c"],
     "shards": 2,
-    "training": {"epochs": 1, "width": 2},
+    "training": {"epochs": 1, "width": 2, "batch_size": 128},
     "per_model": {"m2c": {"seeds": [3, 1], "training": {"epochs": 2}}},
     "ablation": {"retrain": True, "channels": ["junctions"]},
     "paralogs": {"path": "paralogs.txt", "find": True},
