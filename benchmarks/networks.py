@@ -24,6 +24,8 @@ from metasplice.training.step import Lesson, Trainer
 
 _GENE, _BASE_WINDOW = 50_000, 5000
 _CPU = torch.device("cpu")
+#: About the spread of a head's weights after a default training.
+_TRAINED_HEAD = 5e-4
 
 
 def base_networks(weights: Path, device: torch.device, bases: int) -> None:
@@ -115,7 +117,11 @@ def _model(folder: Path | None) -> MetaSpliceModel:
     if folder:
         from metasplice.training.checkpoint import Checkpoint  # needs more than torch and numpy
 
-        return Checkpoint.load(folder, _CPU).model.requires_grad_()
+        model = Checkpoint.load(folder, _CPU).model.requires_grad_()
+        if not model.head.weight.any():  # scoring would skip its streams, and the peer would not
+            print("\nThis model's streams never joined. To time them, their head is given small random weights.")
+            torch.nn.init.normal_(model.head.weight, std=_TRAINED_HEAD, generator=torch.Generator().manual_seed(0))
+        return model
     torch.manual_seed(0)
     model = MetaSpliceModel(MetaSpliceConfig(mm_channels=36, paired_channels=6, sided_channels=3))
     for layer in (model.head, model.position_path.layers[-1]):

@@ -108,7 +108,7 @@ class SpectralConvolution:
     def __call__(self, blocks: Tensor) -> Tensor:
         halves = _product(self._forward, blocks).transpose(0, 1)
         mixed = self._mix(self._join(halves.reshape(1, len(halves), -1))).view(-1, *halves.shape[1:])
-        return _product(self._inverse, mixed.transpose(0, 1).contiguous(), self._slope)
+        return _product(self._inverse, mixed.transpose(0, 1), self._slope)
 
 
 def as_image(rows: Tensor) -> Tensor:
@@ -131,4 +131,7 @@ def _activation(slope: float | None) -> tuple[str, list[float], str]:
 
 def _product(matrix: Tensor, values: Tensor, slope: float | None = None) -> Tensor:
     """`matrix` times the first axis of `values`."""
+    if matrix.dtype == torch.bfloat16:  # only in this type has oneDNN a batched product, which spares turning blocks
+        product = torch.bmm(matrix.expand(values.shape[1], -1, -1), values.transpose(0, 1))
+        return (product if slope is None else leaky_relu_(product, slope)).transpose(0, 1)
     return times_transposed(matrix, values.flatten(1).T, slope=slope).view(-1, *values.shape[1:])

@@ -55,7 +55,7 @@ class Unit:
             # A GPU narrows as it writes, and saves a pass. A CPU's arithmetic is slower in 16 bits.
             scaled = seen.new_empty(seen.shape, dtype=seen.dtype if seen.is_cpu else self.dtype)
             torch.addcmul(self.shift, seen, self.scale, out=scaled)
-            active = self._blocks(leaky_relu_(scaled, self.slope).to(self.dtype)).contiguous()
+            active = self._blocks(leaky_relu_(scaled, self.slope).to(self.dtype))
             if waiting:  # only now, as this tile had to see the last one's rows unchanged
                 Tensor.add_(*waiting)
             waiting = self._blocks(rows[start + reach : end + reach]), self.second(self.first(active))

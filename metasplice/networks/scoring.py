@@ -11,8 +11,8 @@ from metasplice.networks.fused import fused
 from metasplice.networks.meta import MetaSpliceModel
 from metasplice.networks.tiling import Arrays, scan, standard_tiles
 
-#: On a CPU, a tile's activations should stay in the cache.
-_TILE = {"cpu": 8192, "cuda": 1 << 19}
+#: On a CPU, a tile's activations should stay in the last cache, and be worth the calls that they take.
+_TILE = {"cpu": 16384, "cuda": 1 << 19}
 
 
 def score_logits(
