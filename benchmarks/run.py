@@ -21,6 +21,7 @@ from training import metrics, training
 from variants import variants
 
 from metasplice.networks.devices import pick_device
+from metasplice.workflow.experiment import read_experiment
 from metasplice.workflow.sources import experiment_sources
 
 
@@ -71,7 +72,11 @@ class Parts:
         metrics(self.run, self.model, self.device)
 
     def features(self) -> None:
-        store_size(self.run, extraction())
+        tracks = {}
+        if (path := self.options.experiment) and self.options.run:
+            channels = experiment_sources(path, list(read_experiment(path).tracks), None).channels
+            tracks = {name: files["tracks"] for name, files in channels.items()}
+        store_size(self.run, extraction(self.run, tracks))
 
 
 #: Each part, with the options that it cannot do without.

@@ -92,7 +92,7 @@ def step(run: Path) -> None:
                 for turn in range(1 + _ROUNDS):  # the first warms up
                     for (dataset, trainer), own_seconds in zip(sides, seconds, strict=True):
                         epoch = Epoch(dataset, np.random.default_rng(turn), settings.batch_size, _CPU, Ranks())
-                        batches = epoch.batches(pool, 0 if trainer.has_streams(done) else epoch.steps)
+                        batches = epoch.batches(0 if trainer.has_streams(done) else epoch.steps)
                         started = time.process_time()
                         for _, parts in zip(range(steps), batches, strict=False):
                             trainer.step(parts, done, pool)

@@ -63,12 +63,12 @@ def _steps(dataset: SequenceLevelDataset, checkpoint: Checkpoint, name: str) -> 
                     for _ in range(2)
                 )
                 marks = [clock()]
-                for parts in islice(learned.batches(pool, 0 if streams else learned.steps), count):
+                for parts in islice(learned.batches(0 if streams else learned.steps), count):
                     marks.append(clock())
                     trainer.step(parts, 0.75 if streams else 0.25, pool).item()
                     marks.append(clock())
                 started = clock()
-                loaded = sum(1 for _ in alone.batches(pool, 0 if streams else alone.steps))
+                loaded = sum(1 for _ in alone.batches(0 if streams else alone.steps))
                 rounds.append([*np.diff(marks).reshape(-1, 2).mean(axis=0), (clock() - started) / loaded])
             costs.append(np.min(rounds, axis=0))
     overall = np.average(costs, axis=0, weights=[1 - _SETTINGS.stream_share, _SETTINGS.stream_share])

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from metasplice.features.layers import Runs
 from metasplice.features.loci import Locus
-from metasplice.features.tracks import QuickTrack, sparse_maximum, stretches_of
+from metasplice.features.tracks import sparse_maximum, stretches_of
 from metasplice.inputs.bed import read_peaks
 from metasplice.inputs.contigs import contig_key
+from metasplice.inputs.tracks import Track
 
 _LARGEST = np.finfo(np.float32).max
 
@@ -32,7 +33,7 @@ class TrackChannel:
 
     def __init__(self, name: str, files: Sequence[Path], genome: str, contig_lengths: Mapping[str, int]) -> None:
         self.columns = [name]
-        self._tracks = [QuickTrack(path, genome, contig_lengths) for path in files]
+        self._tracks = [Track(path, genome, contig_lengths) for path in files]
 
     def runs(self, span: Locus) -> Runs:
         return next(self._by_bases([span]))

@@ -37,7 +37,7 @@ class GeneExpression:
         known = ~np.isnan(levels).all(axis=1)
         levels = levels[known]
         log.info("%s has %d tissues for %d of %d canonical genes", table.name, *levels.shape[::-1], len(names))
-        self.spans = GeneSpans(genes.filter(known))
+        self.spans = GeneSpans(genes[np.flatnonzero(known)])
         self._values = np.column_stack([np.ones(len(levels)), np.nanmax(levels, axis=1), np.nanmean(levels, axis=1)])
 
     def runs(self, span: Locus) -> Runs:

@@ -1,6 +1,6 @@
 """bigWig signal tracks."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -54,14 +54,26 @@ class Track:
                     f"{self._lengths[name]:,} bases in the first and {contig_lengths[chrom]:,} in the second"
                 )
 
+    def length(self, chrom: str) -> int:
+        """0 for a contig that the file lacks."""
+        return self._lengths.get(self._names.get(contig_key(chrom), ""), 0)
+
     def values(self, chrom: str, start0: int, end0: int) -> NDArray[np.float32]:
         """The signal over [start0, end0) in genomic order, with NaN wherever the file has none."""
-        values = np.full(end0 - start0, np.nan, np.float32)
-        name = self._names.get(contig_key(chrom))
-        if name is not None:
-            first, last = max(start0, 0), min(end0, self._lengths[name])
-            try:
-                values[first - start0 : last - start0] = self._file.values(name, first, last, numpy=True)
-            except RuntimeError as error:
-                raise ValueError(f"{self.path} is damaged or cut off at {name}:{first + 1}-{last}") from error
-        return values
+        first, last = max(start0, 0), min(end0, self.length(chrom))
+        if first >= last:
+            return np.full(end0 - start0, np.nan, np.float32)
+        values = self._read(self._file.values, chrom, first, last, numpy=True)
+        margins = first - start0, end0 - last
+        return np.pad(values, margins, constant_values=np.nan) if any(margins) else values
+
+    def intervals(self, chrom: str, start0: int, end0: int) -> tuple[tuple[int, int, float], ...]:
+        """(start0, end0, value) of those that overlap [start0, end0), which must lie within the contig's `length`."""
+        return self._read(self._file.intervals, chrom, start0, end0) or ()
+
+    def _read(self, read: Callable[..., Any], chrom: str, start0: int, end0: int, **how: bool) -> Any:
+        name = self._names[contig_key(chrom)]
+        try:
+            return read(name, start0, end0, **how)
+        except RuntimeError as error:
+            raise ValueError(f"{self.path} is damaged or cut off at {name}:{start0 + 1}-{end0}") from error

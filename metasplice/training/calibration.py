@@ -17,6 +17,7 @@ from metasplice.networks.scoring import score_logits
 from metasplice.progress import progress
 from metasplice.training.density import excess_log_odds
 from metasplice.training.losses import CrossEntropy, Loss, PositiveUnlabelled, Targets
+from metasplice.training.minimising import minimise
 from metasplice.training.tissue_windows import TissueDataset
 from metasplice.training.windows import SequenceLevelDataset
 
@@ -98,15 +99,10 @@ def fit(logits: torch.Tensor, labels: torch.Tensor, weights: torch.Tensor, misfi
     """[2, 2]: slopes, then intercepts. Slopes stay positive, and with few sites a prior holds both near no change."""
     change = torch.zeros(2, 2, dtype=torch.float64, requires_grad=True)  # log slopes, intercepts
     stiffness = torch.tensor([[10.0], [1.0]])
-    optimizer = torch.optim.LBFGS([change], max_iter=100, line_search_fn="strong_wolfe")
 
     def loss() -> torch.Tensor:
-        optimizer.zero_grad()
         total = (misfit or CrossEntropy())(logits * change[0].exp() + change[1], Targets(labels, weights))
-        total = total + (stiffness * change.square()).sum() / 2
-        total.backward()
-        return total
+        return total + (stiffness * change.square()).sum() / 2
 
-    with workers(logits.device):  # on one thread, the sums do not depend on the number of cores
-        optimizer.step(loss)
+    minimise(loss, change)
     return torch.stack([change[0].exp(), change[1]]).detach().float()

@@ -6,6 +6,7 @@ validation contigs' own rate on to every other.
 
 from collections.abc import Iterator
 from copy import copy
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from torch.nn.functional import softplus
 from metasplice.labeler import NEITHER
 from metasplice.networks.devices import workers
 from metasplice.networks.meta import MetaSpliceModel
+from metasplice.training.minimising import minimise
 from metasplice.training.windows import SequenceLevelDataset
 
 #: The standard deviation between contigs, in log-odds.
@@ -27,8 +29,7 @@ _PART = 512
 def excess_log_odds(model: MetaSpliceModel, training: SequenceLevelDataset, validation: SequenceLevelDataset) -> float:
     """Of an alternative label on the validation contigs, over that on a typical one at the same score."""
     of_training, of_validation = (np.stack([*_tallies(model, each)]) for each in (training, validation))
-    with workers(torch.device("cpu")):  # on one thread, the sums do not depend on the number of cores
-        return excess(torch.from_numpy(np.concatenate([of_training, of_validation])), len(of_validation))
+    return excess(torch.from_numpy(np.concatenate([of_training, of_validation])), len(of_validation))
 
 
 def excess(tallies: Tensor, last: int) -> float:
@@ -40,17 +41,13 @@ def excess(tallies: Tensor, last: int) -> float:
     # The last row is only compared with the others, and its loose prior matters where it has no site.
     stiffness = torch.tensor([_SPREAD**-2] * len(tallies) + [1.0], dtype=torch.float64)
     typical, offsets = (torch.zeros(size, 1, dtype=torch.float64, requires_grad=True) for size in (1, len(rows)))
-    optimizer = torch.optim.LBFGS([typical, offsets], max_iter=200, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
-        optimizer.zero_grad()
         logits = torch.from_numpy(_LOG_ODDS) + typical + offsets
         total = (rows[:, 0] * softplus(logits) + rows[:, 1] * softplus(-logits)).sum()
-        total = total + (stiffness @ offsets.square() + typical.square() / 100).sum() / 2
-        total.backward()
-        return total
+        return total + (stiffness @ offsets.square() + typical.square() / 100).sum() / 2
 
-    optimizer.step(loss)
+    minimise(loss, typical, offsets)
     return offsets[-1].item()
 
 
@@ -60,7 +57,7 @@ def _tallies(model: MetaSpliceModel, dataset: SequenceLevelDataset) -> Iterator[
     masked.canonical_share = 0
 
     @torch.inference_mode()
-    def tally(windows: NDArray[np.int64]) -> NDArray[np.float64]:
+    def tally(windows: NDArray[np.int64]) -> NDArray[Any]:
         lesson = masked.lesson(windows, streams=False)
         bins = np.searchsorted(_LOG_ODDS[:-1], lesson.logits(model, streams=False).cpu().numpy())
         is_site = lesson.targets.labels.numpy()[..., None] == np.arange(NEITHER)

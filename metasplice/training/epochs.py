@@ -1,7 +1,7 @@
 """One epoch's windows as batches, each in parts for the cores and the processes to share."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from typing import NamedTuple
 
@@ -36,7 +36,7 @@ class Epoch:
         own_parts = -(-len(self._batches[-1]) // (_PART * ranks.size)) if device.type == "cpu" else 1
         self._parts = ranks.size * min(own_parts, -(-batch_size // (_PART * ranks.size)))
 
-    def batches(self, pool: Executor, streams_from: int = 0) -> Iterator[Sequence[Lesson]]:
+    def batches(self, streams_from: int = 0) -> Iterator[Sequence[Lesson]]:
         """This process's parts of each batch. Those before the step `streams_from` may lack what only streams read.
 
         A step leaves cores idle while it updates the weights, so a thread reads the next batches meanwhile.

@@ -93,7 +93,7 @@ def train(
             loss = torch.zeros((), device=device)
             shares = [(epoch - 1 + (number + 0.5) / drawn.steps) / settings.epochs for number in range(drawn.steps)]
             streams_from = sum(not trainer.has_streams(done) for done in shares)
-            for done, parts in zip(shares, drawn.batches(pool, streams_from), strict=True):
+            for done, parts in zip(shares, drawn.batches(streams_from), strict=True):
                 loss += trainer.step(parts, done, pool)
                 advance(1 / drawn.steps)
             if not loss.isfinite():

@@ -88,7 +88,7 @@ def _predictor(
 ) -> "Predictor":
     from metasplice.workflow.predictors import assemble
 
-    channels: dict[str, Inputs] = {JUNCTIONS: {}} if junctions else {}
+    channels: dict[str, dict[str, list[Path]]] = {JUNCTIONS: {}} if junctions else {}
     for role, files in inputs.items():
         name, colon, kind = role.partition(":")
         if colon:
@@ -98,7 +98,7 @@ def _predictor(
         _one(inputs, "genome"),
         sites={role: inputs[role] for role in ROLES if role in inputs},
         stored_sites=_one(inputs, "sites"),
-        channels=channels,
+        channels={**channels},
         **settings,
     )
     sequences = Sequences(inputs["fasta"][0]) if "fasta" in inputs else None

@@ -94,7 +94,7 @@ def test_an_epoch_gives_each_drawn_window_once_and_the_same_to_any_processes(dat
 
     def parts(ranks):
         epoch = Epoch(dataset, np.random.default_rng(0), 256, torch.device("cpu"), ranks)
-        return [part.inputs for batch in epoch.batches(None) for part in batch]
+        return [part.inputs for batch in epoch.batches() for part in batch]
 
     alone, drawn = parts(Ranks()), dataset.draw(np.random.default_rng(0))
     assert len(alone) == len(drawn) // 256 * 4 > 8
