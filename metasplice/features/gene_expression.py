@@ -30,10 +30,10 @@ class GeneExpression:
 
     def __init__(self, table: Path, genes: pl.DataFrame) -> None:
         self.columns = ["expression known", "expression highest", "expression mean"]
-        # A gene may stand on two contigs, as those of both X and Y do.
-        names = [tuple(filter(None, row)) for row in genes.select("gene_id", "gene_name").iter_rows()]
-        numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
-        levels = np.log1p(_tissues(read_genes(table, list(numbers))))[[numbers[name] for name in names]]
+        names = [list(filter(None, row)) for row in genes.select("gene_id", "gene_name").iter_rows()]
+        if not any(names):
+            raise ValueError(f"the canonical annotation names no gene to find in {table}: give it gene ids")
+        levels = np.log1p(_tissues(read_genes(table, names)))
         known = ~np.isnan(levels).all(axis=1)
         levels = levels[known]
         log.info("%s has %d tissues for %d of %d canonical genes", table.name, *levels.shape[::-1], len(names))

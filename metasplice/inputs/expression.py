@@ -89,20 +89,20 @@ def read_genes(path: Path, genes: Sequence[Gene] | None) -> Expression:
     _, columns = next(rows)
     names = [list(gene) for gene in genes or ()]
     found: list[list[Row]] = [[] for _ in names]
-    places: dict[str, int] = {}
+    places: dict[str, list[int]] = {}
     values = 0
     for place, gene in enumerate(names):
         for name in gene:
-            places.setdefault(_key(name), place)
+            places.setdefault(_key(name), []).append(place)
     for line, cells in rows:
         own = [cells[0], *(cell for cell in cells[1:2] if cell.lower() not in _NO_VALUE and not _NUMBER.match(cell))]
         if genes is None and _key(cells[0]) not in places:
             if len(names) == MOST_FACTORS:
                 raise ValueError(f"{path} has over {MOST_FACTORS:,} genes; name the factors in tissues.factors")
-            places[_key(cells[0])] = len(names)
+            places[_key(cells[0])] = [len(names)]
             names.append([cells[0]])
             found.append([])
-        for place in {places[key] for key in map(_key, own) if key in places}:
+        for place in {place for key in map(_key, own) for place in places.get(key, ())}:
             earlier = next((row for row in found[place] if row[1][0] == cells[0]), None)
             if earlier is None:
                 if (values := values + len(cells)) > MOST_VALUES:

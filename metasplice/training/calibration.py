@@ -14,7 +14,7 @@ from metasplice.labeler import NEITHER
 from metasplice.networks.devices import workers
 from metasplice.networks.meta import MetaSpliceModel
 from metasplice.networks.scoring import score_logits
-from metasplice.progress import progress
+from metasplice.progress import log, progress
 from metasplice.training.density import excess_log_odds
 from metasplice.training.losses import CrossEntropy, Loss, PositiveUnlabelled, Targets
 from metasplice.training.minimising import minimise
@@ -49,7 +49,9 @@ def calibrate(
             fit(torch.from_numpy(logits), torch.from_numpy(labels), torch.from_numpy(weights), misfit)
         )
         if validation.labels.canonical is not None and not by_tissue:
-            model.calibration[1] -= excess_log_odds(model, training, validation)
+            excess = excess_log_odds(model, training, validation)
+            log.info("%s: a typical contig has %.2f times the odds of the validation ones", name, np.exp(-excess))
+            model.calibration[1] -= excess
 
 
 def _positions(

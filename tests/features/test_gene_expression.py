@@ -26,9 +26,9 @@ TABLE = "id,name,liver,lung\nENSG1.7,LONG,3,15\nENSG2,NESTED,0,0\nENSG4,,7,NA\nE
 
 @pytest.fixture(scope="module")
 def channel(tmp_path_factory):
-    def read(text=TABLE):
+    def read(text=TABLE, genes=GENES):
         (path := tmp_path_factory.mktemp("tpm") / "tpm.csv").write_text(text)
-        return GeneExpression(path, GENES)
+        return GeneExpression(path, genes)
 
     return read
 
@@ -44,8 +44,18 @@ def test_a_base_has_the_values_of_the_shortest_gene_in_the_table(channel, start0
     np.testing.assert_allclose(channel().runs(span).dense(), whole[span.positions0(np.arange(size))], rtol=1e-3)
 
 
-def test_a_gene_on_two_contigs_has_its_values_on_both(channel):
-    assert all(channel().runs(Locus(chrom, 0, 50, "+")).values.all() for chrom in "XY")
+@pytest.mark.parametrize("second_id", ["ENSG5", "ENSG5.1_PAR_Y", "gene-BOTH-2"])
+@pytest.mark.parametrize("text", [TABLE, "gene,liver\nBOTH,1\n"])
+def test_a_gene_on_two_contigs_has_its_values_on_both(channel, text, second_id):
+    genes = GENES.with_columns(gene_id=pl.when(chrom="chrY").then(pl.lit(second_id)).otherwise("gene_id"))
+    for chrom in "XY":
+        found = channel(text, genes).runs(Locus(chrom, 0, 50, "+")).values
+        np.testing.assert_allclose(found, [[1, np.log(2), np.log(2)]], rtol=1e-3)
+
+
+def test_an_annotation_without_names_is_blamed(channel):
+    with pytest.raises(ValueError, match="annotation names no gene"):
+        channel(genes=GENES.with_columns(gene_id=None, gene_name=None))
 
 
 def with_columns(**columns):
