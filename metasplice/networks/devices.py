@@ -37,11 +37,21 @@ def half_precision(device: torch.device) -> torch.dtype:
 
 
 @cache
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
 def _keep_freed_memory() -> None:
     """By default glibc hands each tile's activations back to the system, and faults them in again for the next."""
-    if platform.libc_ver()[0] == "glibc":
+    if glibc := _glibc():
         for option, value in _MALLOC_OPTIONS.items():
-            ctypes.CDLL(None).mallopt(option, value)
+            glibc.mallopt(option, value)
+
+
+def release_freed_memory() -> None:
+    """Each training leaves hundreds of megabytes in gaps of the heap, which would add up over a study's models."""
+    if glibc := _glibc():
+        glibc.malloc_trim(0)
 
 
 @contextmanager

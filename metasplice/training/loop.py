@@ -11,7 +11,7 @@ import torch
 from metasplice.features.store import Store
 from metasplice.features.tissues import Tissues
 from metasplice.labeler import SiteIndex, SiteTable
-from metasplice.networks.devices import workers
+from metasplice.networks.devices import release_freed_memory, workers
 from metasplice.networks.meta import MetaSpliceModel
 from metasplice.progress import log, progress
 from metasplice.training.calibration import calibrate
@@ -107,6 +107,7 @@ def train(
             log.info("%s, epoch %d: validation loss %.4g, α %.3f", name, epoch, now["validation_loss"], now["alpha"])
     if ranks.number == 0:
         calibrate(name, course.best, training, validation, trainer.loss)
+    release_freed_memory()
     return Trained(course.best, course.history, course.best_epoch)
 
 
