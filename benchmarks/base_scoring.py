@@ -10,6 +10,7 @@ import random
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 from timing import METASPLICE, at_least, fastest, heading, row, timed
 
@@ -18,6 +19,8 @@ from metasplice.networks.devices import has_bfloat16
 from metasplice.workflow.predictors import load_predictor
 
 _LEAST_SCORE = 0.01
+#: Of our commands, before the peer's run and again after it.
+_ROUNDS = 2
 
 
 def base_scoring(genome: Path, regions: Path, weights: Path, peer: Path, bases: int) -> None:
@@ -36,27 +39,30 @@ def base_scoring(genome: Path, regions: Path, weights: Path, peer: Path, bases: 
             for gene in genes:
                 letters = "".join("ACGTN"[code] for code in predictor.genome.fetch(*gene))
                 file.write(f">{gene.chrom}:{gene.start0 + 1}-{gene.end0}({gene.strand})\n{letters}\n")
+        ours = METASPLICE, "predict", "--genome", genome, "--regions", bed, "--base-model", weights
+        ours += "--min-score", _LEAST_SCORE
+        commands = (*ours, "--out", exact), (*ours, "--half", "--out", half)
+        # A shared machine's speed drifts by a tenth. The peer's long run averages that out, and so do several of ours.
+        rounds = [[timed(*command) for command in commands] for _ in range(_ROUNDS)]
         theirs = timed(
             *(peer, "predict", "-i", fasta, "-m", weights, "-f", predictor.base.context),
             *("-t", _LEAST_SCORE, "-o", f"{scratch}/peer/"),
         )
+        rounds += [[timed(*command) for command in commands] for _ in range(_ROUNDS)]
         heading(f"{len(genes)} genes, {bases / 1e6:.2f} Mb", "Seconds", "kb/s", "Peak GB", "Times the peer")
 
-        def show(name: str, seconds: float, memory_gb: float = 0, target: float = 0) -> None:
+        def show(name: str, seconds: float, memory_gb: float = 0, *, target: float = 0) -> None:
             ratio = at_least(theirs.seconds / seconds, target) if target else f"{theirs.seconds / seconds:.3g}"
             row(name, f"{seconds:.1f}", f"{bases / seconds / 1e3:.1f}", f"{memory_gb:.1f}" if memory_gb else "", ratio)
 
         show("`openspliceai predict`", *theirs)
-        ours = METASPLICE, "predict", "--genome", genome, "--regions", bed, "--base-model", weights
-        ours += "--min-score", _LEAST_SCORE
-        show("`metasplice predict`", *timed(*ours, "--out", exact), 8)
-        show(
-            "`metasplice predict --half`",
-            *timed(*ours, "--half", "--out", half),
-            12 * has_bfloat16(predictor.base.device),
-        )
+        in_float32, in_half = np.mean(rounds, axis=0)
+        show("`metasplice predict`", *in_float32, target=8)
+        show("`metasplice predict --half`", *in_half, target=12 * has_bfloat16(predictor.base.device))
         show("`Predictor.sites`, once loaded", *fastest(lambda: predictor.sites(genes, _LEAST_SCORE), runs=1))
         one, other = (pl.read_csv(path, separator="\t") for path in (exact, half))
+    spans = (f"{min(each):.1f} to {max(each):.1f}" for each in np.array(rounds)[..., 0].T)
+    print("\nOur commands' seconds are means of {} runs, which took {} and {}.".format(len(rounds), *spans))
     both = one.join(other, on=["chrom", "position", "strand"])
     errors = pl.concat((both[name] - both[f"{name}_right"]).abs() for name in ("donor", "acceptor"))
     print(f"\nAt the {both.height:,} bases that score {_LEAST_SCORE} or more, `--half` moves a score by", end=" ")
