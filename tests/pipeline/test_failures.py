@@ -60,7 +60,7 @@ def test_a_failed_check_starts_no_base_scoring_and_leaves_no_old_report(nextflow
     outdir.mkdir()
     for name in (".metasplice-pipeline", "report.html"):
         (outdir / name).write_text("from an earlier run")
-    experiment = edited(base_model="tracks", tracks=None, rbp_peaks=None, junctions=None)
+    experiment = edited(base_model="tracks", tracks=None, rbp_peaks=None, junctions=None, gene_expression=None)
     run = nextflow(tmp_path, "--experiment", experiment)
     assert started(run) - {"GENES"} == {"PLAN", "SAMPLES", "SITES", "SEQUENCE", "CHECK"}
     assert "holds no .pt files" in run.output

@@ -2,8 +2,8 @@ def test_the_test_profile_gives_the_results_of_metasplice_run(nextflow, assert_s
     run = nextflow(tmp_path, "-profile", "test")
 
     once = dict.fromkeys(["SIMULATE", "PLAN", "SAMPLES", "SITES", "SEQUENCE", "CHECK", "GENES", "CONTEXT", "REPORT"], 1)
-    recorded = {"CHECKSUMS": 13, "PROVENANCE": 1, "ESTIMATE": 1}
-    assert run.executed() == once | recorded | {"CHANNEL": 8, "BASE": 2, "TRAIN": 2, "SCORE": 6}
+    recorded = {"CHECKSUMS": 14, "PROVENANCE": 1, "ESTIMATE": 1}
+    assert run.executed() == once | recorded | {"CHANNEL": 9, "BASE": 2, "TRAIN": 2, "SCORE": 6}
     outdir = tmp_path / "results"
     assert_same_metrics(outdir)
     assert (outdir / "provenance.json").read_text() == (tiny_run / "provenance.json").read_text()

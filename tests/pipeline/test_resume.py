@@ -44,7 +44,7 @@ def experiment(tiny_folder, launch):
 
     settings = yaml.safe_load((folder / "experiment.yaml").read_text())
     settings["annotations"]["comprehensive"] = renamed("comprehensive.gtf.gz", "all[1].gtf.gz")
-    del settings["rbp_peaks"]
+    del settings["rbp_peaks"], settings["gene_expression"]
     settings |= {
         "note": NOTE,
         "genome": genome,
