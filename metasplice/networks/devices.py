@@ -9,8 +9,8 @@ from functools import cache
 
 import torch
 
-#: By glibc's numbers: the free memory that it keeps, how much more it asks for, and the blocks that it maps singly.
-_MALLOC_OPTIONS = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20}
+#: By glibc's numbers: the free memory that it keeps, and the blocks that it maps singly.
+_MALLOC_OPTIONS = {-1: 128 << 20, -3: 16 << 20}
 
 
 def pick_device(choice: str = "auto") -> torch.device:
