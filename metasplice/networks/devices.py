@@ -41,6 +41,7 @@ def _glibc() -> ctypes.CDLL | None:
     return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
+@cache
 def _keep_freed_memory() -> None:
     """By default glibc hands each tile's activations back to the system, and faults them in again for the next."""
     if glibc := _glibc():

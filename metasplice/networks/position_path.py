@@ -67,7 +67,7 @@ class PositionPath(nn.Module):
         sides = torch.stack([sides, sides.flip(3, 4)], dim=2).flatten(3)
         motif, other_type = self.motif(bases)[..., None], typed[..., :1].flip(2)
         return torch.cat(
-            [typed, shared, is_acceptor, hinges, sides, motif, other_type, has_gt_ag(bases)[..., None]], dim=3
+            [typed, shared, is_acceptor, hinges, sides, motif, other_type, _gt_ag_flags(bases)[..., None]], dim=3
         )
 
     def standardise(self, inputs: Tensor) -> None:
@@ -110,7 +110,7 @@ class Motif(nn.Module):
         return pairs + _CODES**2 * torch.arange(2 * MOTIF_REACH, device=bases.device, dtype=torch.int32)
 
 
-def has_gt_ag(bases: Tensor) -> Tensor:
+def _gt_ag_flags(bases: Tensor) -> Tensor:
     """[B, L, 2] from the codes that `Motif` takes: whether GT follows a position, and whether AG precedes it."""
 
     def holds(offset: int, code: int) -> Tensor:

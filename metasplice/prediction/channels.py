@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from metasplice.features.channels import Channel, PeakChannel, TrackChannel
@@ -20,7 +21,7 @@ from metasplice.features.store import side_by_side
 from metasplice.inputs.contigs import contig_key
 from metasplice.inputs.genome import Genome
 from metasplice.inputs.tracks import has_signal
-from metasplice.labeler import SiteTable, read_gene_spans
+from metasplice.labeler import SiteTable
 from metasplice.labeler.usage import Usage
 from metasplice.prediction.known import Known
 from metasplice.prediction.targets import some_of
@@ -173,16 +174,15 @@ def peak_source(name: str, files: Sequence[Path], genome: Genome) -> Source:
     return Source(covered, read.__getitem__)
 
 
-def expression_source(table: Path, canonical: Path, known: Known, genome: Genome) -> Source:
-    @cache
-    def expression() -> GeneExpression:
-        return GeneExpression(table, read_gene_spans(canonical))
+def gene_source(known: Known, genome: Genome, build: Callable[[pl.DataFrame], GeneContext | GeneExpression]) -> Source:
+    """A channel over the canonical genes, built on first use."""
+    built = cache(lambda: build(known.genes.filter(role="canonical")))
 
     def channel(chrom: str) -> Channel:
-        known.check(genome, chrom)
-        return expression()
+        known.check(genome, chrom)  # the predictor checks only the annotations that it was given, which may be others
+        return built()
 
-    return Source(lambda contigs: list(filter(expression().spans.covers, contigs)), channel)
+    return Source(lambda contigs: list(filter(built().spans.covers, contigs)), channel)
 
 
 def junction_source(table: Callable[[], SiteTable], known: Known, genome: Genome) -> Source:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from metasplice.features.loci import Locus
 from metasplice.features.store import BASE_FLANK, as_stored
 from metasplice.inputs.genome import Genome
 from metasplice.networks.base import BaseModel
-from metasplice.prediction.channels import Scored, Source
+from metasplice.prediction.channels import Scored, Source, gene_source
 from metasplice.prediction.known import Known
 from metasplice.storage import undamaged
 
@@ -45,19 +46,11 @@ def gene_context_source(known: Known, genome: Genome, base: BaseModel, model: Pa
         find([gene], {})
         return found[gene]
 
-    @cache
-    def context() -> GeneContext:
-        return GeneContext(known.genes.filter(role="canonical"), landmarks)
+    def prepare(spans: Iterable[Locus], scored: Scored) -> None:
+        find((gene for span in spans for gene in cast(GeneContext, source.channel(span.chrom)).genes(span)), scored)
 
-    def channel(chrom: str) -> GeneContext:
-        known.check(genome, chrom)  # the predictor checks only the annotations that it was given, which may be others
-        return context()
-
-    return Source(
-        lambda contigs: list(filter(context().spans.covers, contigs)),
-        channel,
-        lambda spans, scored: find((gene for span in spans for gene in channel(span.chrom).genes(span)), scored),
-    )
+    source = gene_source(known, genome, lambda genes: GeneContext(genes, landmarks))
+    return source._replace(prepare=prepare)
 
 
 def _landmarks_of(probabilities: NDArray[np.float32]) -> Landmarks:

@@ -1,7 +1,6 @@
 """Calibration on whole validation loci: a slope and an intercept on the log-odds of donors, and of acceptors."""
 
 from collections.abc import Iterator
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -19,13 +18,13 @@ from metasplice.training.density import excess_log_odds
 from metasplice.training.losses import CrossEntropy, Loss, PositiveUnlabelled, Targets
 from metasplice.training.minimising import minimise
 from metasplice.training.tissue_windows import TissueDataset
-from metasplice.training.windows import SequenceLevelDataset
+from metasplice.training.windows import SequenceLevelDataset, in_parts
 
 #: Of the negatives below these log-odds, one in `_THINNING` stands for the others.
 _EASY = -8.0
 _THINNING = 64
 _EASY_IN_TISSUES = -4.0
-_DRAWS, _PART = 2, 256
+_DRAWS = 2
 
 
 def calibrate(
@@ -77,15 +76,14 @@ def _positions(
 
 def _pairs(model: MetaSpliceModel, validation: SequenceLevelDataset) -> list[tuple[NDArray[Any], ...]]:
     """Whole loci in every tissue would be too many, so a few draws of windows stand for them."""
-    masked, rng = copy(validation), np.random.default_rng(0)
-    masked.canonical_share = 0
+    masked, rng = validation.without_canonical(), np.random.default_rng(0)
     windows, times = np.unique(np.concatenate([masked.draw(rng) for _ in range(_DRAWS)]), return_counts=True)
 
     @torch.inference_mode()
-    def part(start: int) -> tuple[NDArray[Any], ...]:
-        lesson = masked.lesson(windows[start : start + _PART])
+    def part(own: NDArray[np.int64], times: NDArray[np.int64]) -> tuple[NDArray[Any], ...]:
+        lesson = masked.lesson(own)
         logits, labels = lesson.logits(model).cpu().numpy(), lesson.targets.labels.numpy()
-        weights = lesson.targets.weights.numpy() * times[start : start + _PART, None, None] / _DRAWS
+        weights = lesson.targets.weights.numpy() * times[:, None, None] / _DRAWS
         # Where no tissue has a site or a high score, one of them stands for all.
         easy = ((labels == NEITHER) & (logits.max(axis=-1) < _EASY_IN_TISSUES)).all(axis=-1, keepdims=True)
         pairs = labels.shape[-1]
@@ -94,7 +92,7 @@ def _pairs(model: MetaSpliceModel, validation: SequenceLevelDataset) -> list[tup
         return logits[weights > 0], labels[weights > 0], weights[weights > 0]
 
     with workers(model.alpha.device) as pool:
-        return list(pool.map(part, range(0, len(windows), _PART)))
+        return list(pool.map(part, in_parts(windows), in_parts(times)))
 
 
 def fit(logits: torch.Tensor, labels: torch.Tensor, weights: torch.Tensor, misfit: Loss | None = None) -> torch.Tensor:

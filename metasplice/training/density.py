@@ -5,7 +5,6 @@ validation contigs' own rate on to every other.
 """
 
 from collections.abc import Iterator
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -18,12 +17,11 @@ from metasplice.labeler import NEITHER
 from metasplice.networks.devices import workers
 from metasplice.networks.meta import MetaSpliceModel
 from metasplice.training.minimising import minimise
-from metasplice.training.windows import SequenceLevelDataset
+from metasplice.training.windows import SequenceLevelDataset, in_parts
 
 #: The standard deviation between contigs, in log-odds.
 _SPREAD = 0.4
 _LOG_ODDS = np.arange(-14, 8, 0.125)
-_PART = 512
 
 
 def excess_log_odds(model: MetaSpliceModel, training: SequenceLevelDataset, validation: SequenceLevelDataset) -> float:
@@ -53,8 +51,7 @@ def excess(tallies: Tensor, last: int) -> float:
 
 def _tallies(model: MetaSpliceModel, dataset: SequenceLevelDataset) -> Iterator[NDArray[np.float64]]:
     """For each contig, from one draw of windows. The streams stay out, as they may know training sites by heart."""
-    masked = copy(dataset)
-    masked.canonical_share = 0
+    masked = dataset.without_canonical()
 
     @torch.inference_mode()
     def tally(windows: NDArray[np.int64]) -> NDArray[Any]:
@@ -70,4 +67,4 @@ def _tallies(model: MetaSpliceModel, dataset: SequenceLevelDataset) -> Iterator[
     order = np.lexsort([windows, contigs])
     with workers(model.alpha.device) as pool:
         for own in np.split(windows[order], np.flatnonzero(np.diff(contigs[order])) + 1):
-            yield np.sum([*pool.map(tally, np.split(own, range(_PART, len(own), _PART)))], axis=0)
+            yield np.sum([*pool.map(tally, in_parts(own))], axis=0)

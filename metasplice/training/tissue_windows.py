@@ -13,7 +13,7 @@ from metasplice.labeler.tissue_labels import TissueLabels
 from metasplice.training.balance import depth_corrections, tissue_chances
 from metasplice.training.losses import Targets
 from metasplice.training.presets import Preset
-from metasplice.training.step import Batch, Lesson
+from metasplice.training.step import Lesson
 from metasplice.training.windows import Labels, Lots, SequenceLevelDataset
 
 #: The most tissues drawn for each window. The networks run once for all of them.
@@ -56,10 +56,6 @@ class TissueDataset(SequenceLevelDataset):
             self.chances, self.corrections = tissue_chances(own), depth_corrections(own)
         else:
             self.chances, self.corrections = balanced_like.chances, balanced_like.corrections
-
-    def batch(self, windows: NDArray[np.int64]) -> Batch:
-        plain = super().lesson(windows)
-        return Batch._make((*plain.inputs, plain.targets.labels, plain.targets.weights))
 
     def lesson(self, windows: NDArray[np.int64], rng: Lots | None = None, streams: bool = True) -> Lesson:
         """Without `rng`, a window always has the same tissues."""

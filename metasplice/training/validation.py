@@ -11,11 +11,10 @@ from metasplice.labeler import SiteTable
 from metasplice.networks.meta import centre
 from metasplice.training.losses import TOP_RANK, log_probabilities
 from metasplice.training.step import Trainer
-from metasplice.training.windows import SequenceLevelDataset, rank_index
+from metasplice.training.windows import SequenceLevelDataset, in_parts, rank_index
 
 #: Sites of each tier whose change in score is logged.
 _WATCHED = 256
-_PART = 256
 
 
 class Validator:
@@ -23,10 +22,10 @@ class Validator:
 
     def __init__(self, dataset: SequenceLevelDataset, table: SiteTable, rng: np.random.Generator) -> None:
         self._dataset = dataset
-        self._parts = _in_parts(dataset.draw(rng))
+        self._parts = in_parts(dataset.draw(rng))
         sites, ranks = dataset.find(rank_index(table, "comprehensive"))
         spread = np.random.default_rng(0)  # not `rng`, which the other annotations must not move
-        self._tiers = [_in_parts(spread.permutation(sites[ranks == TOP_RANK - tier])[:_WATCHED]) for tier in range(3)]
+        self._tiers = [in_parts(spread.permutation(sites[ranks == TOP_RANK - tier])[:_WATCHED]) for tier in range(3)]
 
     def measure(self, trainer: Trainer, done: float, pool: Executor) -> dict[str, Any]:
         """Of the trainer's averaged weights, when `done` is the share of training so far."""
@@ -52,7 +51,3 @@ class Validator:
                 np.concatenate([*pool.map(changes, parts)]).mean().item() if parts else None
             )
         return measures | {"alpha": model.alpha.item()}
-
-
-def _in_parts(rows: NDArray[np.int64]) -> list[NDArray[np.int64]]:
-    return [rows[start : start + _PART] for start in range(0, len(rows), _PART)]

@@ -1,9 +1,10 @@
 """Short windows drawn towards sites and hard negatives, weighted so that the loss is that of whole loci."""
 
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import torch
@@ -37,6 +38,12 @@ _FLANKS = {
 _GENE_CHANNELS = (GENE_CONTEXT, GENE_EXPRESSION)
 #: This share of training windows loses those channels, so that the model also serves outside the canonical genes.
 _WITHOUT_GENE = 0.1
+_PART = 256
+
+
+def in_parts(rows: NDArray[np.int64]) -> list[NDArray[np.int64]]:
+    """Windows, or sites, in lots for the cores to score."""
+    return [rows[start : start + _PART] for start in range(0, len(rows), _PART)]
 
 
 def rank_index(table: SiteTable, labels: str | Sequence[str]) -> SiteIndex:
@@ -173,6 +180,12 @@ class SequenceLevelDataset(Dataset[Batch]):
         batch = self.batch(np.array([index]))
         return Batch(*(tensor[0] for tensor in batch._replace(weights=batch.weights / 2 ** int(self._rarity[index]))))
 
+    def without_canonical(self) -> Self:
+        """The same windows, in which canonical sites have no weight if the labels hold other sites."""
+        masked = copy(self)
+        masked.canonical_share = 0
+        return masked
+
     def draw(self, rng: np.random.Generator) -> NDArray[np.int64]:
         """The numbers of one epoch's windows, shuffled."""
         drawn = []
@@ -203,7 +216,7 @@ class SequenceLevelDataset(Dataset[Batch]):
 
     def batch(self, windows: NDArray[np.int64]) -> Batch:
         """The tensors of drawn windows."""
-        inputs, targets = self.lesson(windows)
+        inputs, targets = SequenceLevelDataset.lesson(self, windows)  # a subclass's lessons may have further axes
         return Batch._make((*inputs, targets.labels, targets.weights))
 
     def lesson(self, windows: NDArray[np.int64], rng: Lots | None = None, streams: bool = True) -> Lesson:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from metasplice.features.gene_context import GENE_CONTEXT
+from metasplice.features.gene_expression import GeneExpression
 from metasplice.features.junction_channel import JUNCTIONS, is_input
 from metasplice.features.loci import Locus
 from metasplice.inputs.genome import Genome
@@ -16,7 +17,7 @@ from metasplice.networks.devices import pick_device
 from metasplice.prediction.channels import (
     ModelChannels,
     Source,
-    expression_source,
+    gene_source,
     junction_source,
     peak_source,
     track_source,
@@ -125,7 +126,7 @@ def _read_on_use(sources: Sources, genome: Genome, model: Path | None) -> tuple[
             channels[name] = junction_source(junction_table, known, genome)
         elif "tpm" in files:
             assert known
-            channels[name] = expression_source(files["tpm"][0], files["canonical"][0], known, genome)
+            channels[name] = gene_source(known, genome, partial(GeneExpression, files["tpm"][0]))
         elif "peaks" in files:
             channels[name] = peak_source(name, files["peaks"], genome)
         else:

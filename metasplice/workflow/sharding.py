@@ -98,7 +98,7 @@ def _predictor(
         _one(inputs, "genome"),
         sites={role: inputs[role] for role in ROLES if role in inputs},
         stored_sites=_one(inputs, "sites"),
-        channels={**channels},
+        channels=channels,
         **settings,
     )
     sequences = Sequences(inputs["fasta"][0]) if "fasta" in inputs else None

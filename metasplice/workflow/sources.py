@@ -1,7 +1,7 @@
 """The files behind a predictor: from an experiment, from options, or as the pipeline stages them."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -32,7 +32,7 @@ class Sources:
     sites: Inputs = field(default_factory=dict)
     site_settings: dict[str, Any] = field(default_factory=dict)
     stored_sites: Path | None = None
-    channels: dict[str, Inputs] = field(default_factory=dict)
+    channels: Mapping[str, Inputs] = field(default_factory=dict)
     junctions_as_input: bool | Literal["auto"] = "auto"
     half: bool = False
     device: str = "auto"
