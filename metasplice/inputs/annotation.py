@@ -87,6 +87,10 @@ def without_version(gene_id: str) -> str:
     return _ENSEMBL_VERSION.sub(r"\1", gene_id)
 
 
+def without_versions(gene_ids: pl.Expr) -> pl.Expr:
+    return gene_ids.str.replace(_ENSEMBL_VERSION.pattern, "${1}")
+
+
 def read_annotation(path: str | Path) -> Annotation:
     """Read GTF, GFF3 or a site table; plain, gzip or bgzip. A file with no sites is an error."""
     sites = read_site_file(Path(path))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from metasplice.inputs.annotation import without_version
+from metasplice.inputs.annotation import without_versions
 from metasplice.inputs.delimited import MOST_LINES_ABOVE_HEADER
 from metasplice.inputs.text import is_garbled, open_text
 
@@ -66,11 +66,11 @@ def _gene_cells(path: Path, rows: dict[int, list[str]]) -> dict[int, list[str]]:
 def find_genes(genes: pl.DataFrame, words: Sequence[str]) -> tuple[pl.DataFrame, list[str]]:
     """The rows of `genes` that the words name, each with its `word`, and the words that name none."""
 
-    def keys(texts: Sequence[str | None] | pl.Series) -> pl.Series:
-        return pl.Series([text and without_version(text.upper()) for text in texts], dtype=pl.String)
+    def keyed(table: pl.DataFrame, column: str) -> pl.DataFrame:
+        return table.with_columns(key=without_versions(pl.col(column).str.to_uppercase()))
 
-    asked = pl.DataFrame({"word": pl.Series(words, dtype=pl.String), "key": keys(words)})
-    known = pl.concat(genes.with_columns(key=keys(genes[column])) for column in ("gene_id", "gene_name"))
+    asked = keyed(pl.DataFrame({"word": words}, {"word": pl.String}), "word")
+    known = pl.concat(keyed(genes, column) for column in ("gene_id", "gene_name"))
     found = asked.join(known, on="key", maintain_order="left_right").drop("key").unique(maintain_order=True)
     named = set(found["word"])
     return found, [word for word in words if word not in named]

@@ -20,7 +20,7 @@ from metasplice.networks.scoring import as_probabilities, score_logits
 from metasplice.prediction.blocks import blocks_of
 from metasplice.prediction.channels import ModelChannels
 from metasplice.prediction.known import Known
-from metasplice.prediction.targets import gene_locus, region_loci, some_of
+from metasplice.prediction.targets import gene_loci, region_loci, some_of
 from metasplice.prediction.tissues import column_prefixes, tissue_vectors
 from metasplice.prediction.writers import BASE_PREFIX, best_scores, write_sites
 from metasplice.progress import Advance, log, progress
@@ -97,10 +97,10 @@ class Predictor:
         genome, known = self.genome, self.known
         genes, regions = ([each] if isinstance(each, str) else list(each) for each in (genes, regions))
         loci = [locus for text in regions for locus in region_loci(text, genome)]
-        for name in (name for text in genes for name in text.strip(", ").split(",")):
+        if names := [name for text in genes for name in text.strip(", ").split(",")]:
             if known is None:
-                raise ValueError(f"to find the gene {name}, give --annotation or --experiment")
-            loci.append(gene_locus(name, known.genes, genome))
+                raise ValueError(f"to find the gene {names[0]}, give --annotation or --experiment")
+            loci += gene_loci(names, known.genes, genome)
         if path := bed or (self.regions() if self.regions and not loci else None):
             loci += from_regions(Path(path), genome)
         elif not loci and known:

@@ -8,9 +8,11 @@ import polars as pl
 
 from metasplice.features.loci import Locus, merge
 from metasplice.inputs.annotation import without_version
+from metasplice.inputs.gene_lists import find_genes
 from metasplice.inputs.genome import Genome
 from metasplice.progress import first_few
 
+_SPELLINGS = pl.col("gene_name", "gene_id")
 _NUMBER = r"\d{1,3}(?:,\d{3})+|\d+"
 _REGION = re.compile(
     rf"(?P<contig>\S+?)(?:(?::\s*|\s+)(?P<start>{_NUMBER})(?:\s*(?:[-–]|\.\.)\s*(?P<end>{_NUMBER}))?)?"
@@ -37,25 +39,23 @@ def region_loci(text: str, genome: Genome) -> list[Locus]:
     return [Locus(chrom, start - 1, end, strand) for strand in parts["strand"] or "+-"]
 
 
-def gene_locus(name: str, genes: pl.DataFrame, genome: Genome) -> Locus:
-    """The span of a gene in all annotations, by its name or id. Case and an Ensembl version count only in a tie."""
-    name, spellings = name.strip(), pl.col("gene_name", "gene_id")
-    if not name:
+def gene_loci(names: Iterable[str], genes: pl.DataFrame, genome: Genome) -> list[Locus]:
+    """Each gene's span in all annotations, by its name or id. Case and an Ensembl version count only in a tie."""
+    words = [name.strip() for name in names]
+    if not all(words):
         raise ValueError("a gene's name is empty: give a name or an id")
-    stem = without_version(name.upper())
-    found = genes.filter(pl.any_horizontal(spellings.str.to_uppercase().str.starts_with(stem)))
-    found = found.filter(
-        pl.Series(
-            [stem in (without_version(each.upper()) for each in row if each) for row in found.select(spellings).rows()],
-            dtype=pl.Boolean,
-        )
-    )
-    if found.is_empty():
-        names = {each.upper(): each for column in genes.select(spellings) for each in column.drop_nulls().unique()}
-        close = [names[each] for each in difflib.get_close_matches(stem, names, cutoff=0.7)]
-        hint = f"did you mean {' or '.join(close)}?" if close else "give a name or an id from them, or a region"
-        raise ValueError(f"the annotations have no gene {name!r}: {hint}")
-    placed = _on_genome(found.filter(pl.any_horizontal(spellings == name)), genome)
+    found, unknown = find_genes(genes, words)
+    if unknown:
+        known = {each.upper(): each for column in genes.select(_SPELLINGS) for each in column.drop_nulls().unique()}
+        close = difflib.get_close_matches(without_version(unknown[0].upper()), known, cutoff=0.7)
+        meant = " or ".join(known[each] for each in close)
+        hint = f"did you mean {meant}?" if close else "give a name or an id from them, or a region"
+        raise ValueError(f"the annotations have no gene {unknown[0]!r}: {hint}")
+    return [_one_locus(rows["word"][0], rows, genome) for rows in found.partition_by("word")]
+
+
+def _one_locus(name: str, found: pl.DataFrame, genome: Genome) -> Locus:
+    placed = _on_genome(found.filter(pl.any_horizontal(_SPELLINGS.eq(name))), genome)
     everywhere = _on_genome(found, genome)
     # Another annotation may give the same gene a wider span under another version of its id.
     loci = [locus for locus in merge(everywhere) if not placed or any(locus.holds(each) for each in placed)]

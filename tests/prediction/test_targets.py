@@ -4,7 +4,7 @@ import pytest
 from metasplice.features.loci import Locus
 from metasplice.inputs.genome import Genome
 from metasplice.prediction.blocks import blocks_of, even_runs
-from metasplice.prediction.targets import gene_locus, region_loci
+from metasplice.prediction.targets import gene_loci, region_loci
 
 GENES = pl.DataFrame(
     [
@@ -83,7 +83,12 @@ def test_a_region_that_is_unclear_or_off_the_genome_is_refused(genome, text, mes
     ],
 )
 def test_a_gene_is_found_by_name_or_id_with_its_span_in_all_annotations(genome, name, span):
-    assert gene_locus(name, GENES, genome) == Locus("chr1", *span)
+    assert gene_loci([name], GENES, genome) == [Locus("chr1", *span)]
+
+
+def test_genes_asked_for_together_are_found_as_each_is_alone(genome):
+    names = ["Dl", "ensg01.9", "dl", "BRCA1", "STRG.1"]
+    assert gene_loci(names, GENES, genome) == [gene_loci([name], GENES, genome)[0] for name in names]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +105,7 @@ def test_a_gene_is_found_by_name_or_id_with_its_span_in_all_annotations(genome, 
 )
 def test_a_gene_that_is_unknown_or_ambiguous_gets_suggestions(genome, name, message):
     with pytest.raises(ValueError, match=message):
-        gene_locus(name, GENES, genome)
+        gene_loci(["BRCA1", name], GENES, genome)
 
 
 def test_shards_hold_every_base_once_in_order_and_about_as_many_each():
