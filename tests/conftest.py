@@ -18,6 +18,17 @@ def real_data():
     return folder
 
 
+@pytest.fixture
+def bfloat16(monkeypatch):
+    """The networks use bfloat16 on any processor that can run it, however slowly."""
+    import torch
+
+    if not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        pytest.skip("this processor cannot run bfloat16")
+    processor = {**torch.cpu.get_capabilities(), "avx512_bf16": True, "amx_bf16": True}
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: processor)
+
+
 @pytest.fixture(scope="session")
 def tiny_folder(tmp_path_factory):
     """The inputs of the smallest simulated experiment."""

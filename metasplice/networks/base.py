@@ -39,7 +39,7 @@ def read_network(path: Path) -> OpenSpliceAI:
 class BaseModel:
     """An ensemble: the mean of its networks' probabilities, in the order donor, acceptor, neither.
 
-    With `half`, the convolutions alone run in 16 bits, where the hardware has them.
+    With `half`, the convolutions alone run in 16 bits, where those are fast.
     """
 
     def __init__(self, networks: Sequence[OpenSpliceAI], device: torch.device, half: bool = False) -> None:

@@ -23,10 +23,14 @@ def pick_device(choice: str = "auto") -> torch.device:
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """Whether bfloat16 runs in hardware. Emulated, it is many times slower than float32."""
+    """Whether bfloat16 is fast. Emulated, it is many times slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    processor = torch.cpu.get_capabilities()
+    if not (processor.get("avx512_bf16") and torch.ops.mkldnn._is_mkldnn_bf16_supported()):
+        return False
+    # Intel's speed is in AMX, which a virtual machine may hide. Its AVX-512 products then run at half float32's rate.
+    return processor["amx_bf16"] or "Intel" not in processor["cpu_name"]
 
 
 def half_precision(device: torch.device) -> torch.dtype:

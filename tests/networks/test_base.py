@@ -81,7 +81,7 @@ def test_sequences_packed_end_to_end_as_for_a_gpu_score_the_same(monkeypatch):
         np.testing.assert_allclose(packed, expected, atol=1e-6)
 
 
-def test_half_precision_stays_near_float32():
+def test_half_precision_stays_near_float32(bfloat16):
     (half,), (full,) = (BaseModel([random_network(4, 0)], CPU, half).score([bases(10_900)]) for half in (True, False))
     np.testing.assert_allclose(half, full, atol=0.01)
 

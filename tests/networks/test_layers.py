@@ -4,7 +4,6 @@ import pytest
 import torch
 from torch import nn
 
-from metasplice.networks.devices import has_bfloat16
 from metasplice.networks.layers import Linear, ReluConv, centre
 from metasplice.networks.meta import DilatedStream
 
@@ -23,7 +22,7 @@ def assert_same_values_and_gradients(ours, plain, inputs, layer, gradient_error=
 
 @pytest.mark.parametrize("shape", [(1, 7), (3, 50, 2, 7), (0, 7)])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-@pytest.mark.parametrize("bfloat16", [False, *[True] * has_bfloat16(torch.device("cpu"))])
+@pytest.mark.parametrize("bfloat16", [False, *[True] * torch.ops.mkldnn._is_mkldnn_bf16_supported()])
 def test_linear_equals_torchs(monkeypatch, shape, dtype, bfloat16):
     monkeypatch.setattr("metasplice.networks.layers.has_bfloat16", lambda _: bfloat16)
     torch.manual_seed(0)

@@ -113,7 +113,7 @@ def test_a_counted_motif_scores_its_own_type_of_site():
 
 
 @pytest.mark.parametrize("head_size", [1e-5, 1e-3, 1e-1, 1])
-def test_scoring_takes_no_short_cut_that_moves_a_score(head_size):
+def test_scoring_takes_no_short_cut_that_moves_a_score(head_size, bfloat16):
     model, sequence = disturbed(CONFIGS[2]), inputs(CONFIGS[2], 2 * MetaSpliceModel.base_reach + 600)
     torch.nn.init.normal_(model.head.weight, std=head_size)
     with torch.no_grad():

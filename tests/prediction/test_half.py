@@ -1,11 +1,8 @@
 import numpy as np
 import polars as pl
 import pytest
-import torch
 
-from metasplice.networks.devices import has_bfloat16
-
-pytestmark = pytest.mark.skipif(not has_bfloat16(torch.device("cpu")), reason="this processor has no bfloat16")
+pytestmark = pytest.mark.usefixtures("bfloat16")
 
 
 @pytest.fixture
