@@ -1,4 +1,5 @@
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
+PYTHON ?= python$(shell cat .python-version)
 INSTALLED := .venv/.installed
 CRATE := --manifest-path labeler_rs/Cargo.toml
 
@@ -21,7 +22,7 @@ lint: $(INSTALLED)
 	cargo clippy $(CRATE) --locked --all-targets --all-features -- -D warnings
 
 .venv/bin/uv:
-	python3 -m venv .venv
+	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet uv
 
 $(INSTALLED): pyproject.toml labeler_rs/Cargo.toml labeler_rs/Cargo.lock $(shell find labeler_rs/src -name '*.rs') | .venv/bin/uv

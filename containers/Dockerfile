@@ -1,22 +1,26 @@
 # From the top of the checkout, with docker or podman:
 #   docker build -f containers/Dockerfile --target cpu -t metasplice:cpu .
 #   docker build -f containers/Dockerfile --target cuda -t metasplice:cuda .
-# Both base images must be the same release of Debian, since what is compiled in one runs in the other.
-ARG BASE_IMAGE=debian:12-slim
-ARG RUST_IMAGE=rust:1.95-slim-bookworm
+ARG BASE_IMAGE=python:3.14-slim-trixie
+ARG RUST_IMAGE=rust:1.100-slim-trixie
 
-FROM ${RUST_IMAGE} AS tools
+FROM ${RUST_IMAGE} AS rust
+
+FROM ${BASE_IMAGE} AS tools
 ARG PYTHON_INDEX
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends gcc python3-dev python3-venv zlib1g-dev \
+    && apt-get install -y --no-install-recommends gcc libc6-dev zlib1g-dev \
     && python3 -m venv /tools \
-    && /tools/bin/pip install --no-cache-dir ${PYTHON_INDEX:+--index-url "$PYTHON_INDEX"} maturin==1.17.3 uv==0.14.0
-# mappy is published as source only.
+    && /tools/bin/pip install --no-cache-dir ${PYTHON_INDEX:+--index-url "$PYTHON_INDEX"} maturin==1.17.3 uv==0.14.1
+# For this Python, these two are published as source only.
 COPY containers/requirements.txt /
 RUN /tools/bin/pip wheel --no-cache-dir ${PYTHON_INDEX:+--index-url "$PYTHON_INDEX"} \
-        --no-deps --constraint /requirements.txt --wheel-dir /compiled mappy
+        --no-deps --constraint /requirements.txt --wheel-dir /compiled mappy pybigwig
 
 FROM tools AS wheel
+COPY --from=rust /usr/local/cargo /usr/local/cargo
+COPY --from=rust /usr/local/rustup /usr/local/rustup
+ENV CARGO_HOME=/usr/local/cargo RUSTUP_HOME=/usr/local/rustup PATH=/usr/local/cargo/bin:$PATH
 WORKDIR /source
 COPY pyproject.toml ./
 COPY labeler_rs labeler_rs
@@ -30,14 +34,14 @@ RUN /tools/bin/maturin build --release --locked --compatibility linux --out /whe
 # Nextflow measures tasks with ps, and on AWS Batch it stages their files with aws.
 FROM ${BASE_IMAGE} AS system
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends awscli ca-certificates procps python3 \
+    && apt-get install -y --no-install-recommends awscli ca-certificates procps \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=tools /tools/bin/uv /usr/local/bin/
 COPY --from=tools /compiled /opt/wheels
 COPY containers/requirements.txt /opt/
 # The image is read-only to its users, so Python could not compile the modules later.
 ENV UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 UV_SYSTEM_CERTS=1 UV_FIND_LINKS=/opt/wheels
-RUN uv venv --python /usr/bin/python3 /opt/metasplice
+RUN uv venv --python /usr/local/bin/python3 /opt/metasplice
 # Singularity shows the user's home, with any packages in it. Docker runs as a user who has no name, and torch needs one.
 ENV VIRTUAL_ENV=/opt/metasplice PATH=/opt/metasplice/bin:/usr/local/bin:/usr/bin:/bin \
     LANG=C.UTF-8 PYTHONNOUSERSITE=1 USER=metasplice

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from os import PathLike
-from typing import Any, TypeAlias, TypedDict, final
+from typing import Any, TypedDict, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 __all__ = ["Painter", "count_usage", "junction_header", "read_annotation", "read_junctions"]
 
-_Path: TypeAlias = str | PathLike[str]
-_Text: TypeAlias = tuple[bytes, NDArray[np.uint32]]  # the distinct values as lines, and each row's line
-_Tissues: TypeAlias = int | list[int | None] | dict[int, int]  # of a whole file, by column, or by sample id
+type _Path = str | PathLike[str]
+type _Text = tuple[bytes, NDArray[np.uint32]]  # the distinct values as lines, and each row's line
+type _Tissues = int | list[int | None] | dict[int, int]  # of a whole file, by column, or by sample id
 
 class _Annotation(TypedDict):
     text: dict[str, _Text]

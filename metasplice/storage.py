@@ -77,7 +77,7 @@ def undamaged(path: Path, remedy: str) -> Iterator[Path]:
     """Blame the stored file `path` for whatever goes wrong as it is read. Polars' panics are not even Exceptions."""
     try:
         yield path
-    except (KeyboardInterrupt, SystemExit, MemoryError):
+    except KeyboardInterrupt, SystemExit, MemoryError:
         raise
     except FileNotFoundError as error:
         raise ValueError(f"{path} is missing: {remedy}") from error

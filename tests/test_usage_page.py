@@ -1,7 +1,9 @@
+import inspect
 import re
 from importlib import import_module
 from pathlib import Path
 
+import pytest
 import yaml
 
 from metasplice.workflow.experiment import Experiment, read_experiment
@@ -28,6 +30,15 @@ def test_every_name_in_the_table_of_the_python_api_exists():
     listed = {(module, name) for module, names in rows for name in re.findall(r"`(\w+)`", names)}
     assert {name for module, name in listed if module == "metasplice"} == set(import_module("metasplice").__all__)
     assert [(module, name) for module, name in listed if not hasattr(import_module(module), name)] == []
+
+
+@pytest.mark.parametrize("name", ["metasplice", "metasplice.labeler", "metasplice.evaluation"])
+def test_editors_can_read_every_public_signature(name):
+    module = import_module(name)
+    public = [getattr(module, each) for each in module.__all__]
+    methods = [member for kind in filter(inspect.isclass, public) for _, member in inspect.getmembers(kind)]
+    functions = [each for each in public + methods if inspect.isroutine(each) and hasattr(each, "__annotate__")]
+    assert [inspect.signature(each) for each in functions]
 
 
 def test_the_experiments_are_valid_and_every_setting_is_described():

@@ -6,16 +6,25 @@ build() {
     podman --runtime runc build --pull=never --network host --volume "$bundle:$bundle:ro" "$@"
 }
 
-# Stand-ins for the two public images: Debian 12, and the same with this machine's Rust.
+# Stand-ins for the two public images: Debian 13 with this machine's Python, which must be one that can be moved, such
+# as conda's or uv's, and this machine's Rust in the folders where rustup's would be.
 build_base_images() {
     podman image exists localhost/metasplice-rust && return
-    local root=$state/debian rust
+    local root=$state/root python rust part
+    python=$("$checkout/.venv/bin/python" -c 'import sys; print(sys.base_prefix)')
     rust=$(rustc --print sysroot)
     rm -rf "$root"
-    debootstrap --variant=minbase --include=ca-certificates bookworm "$root" > "$state/debootstrap.log"
+    debootstrap --variant=minbase --include=ca-certificates trixie "$root" > "$state/debootstrap.log"
     rm -f "$root"/var/cache/apt/archives/*.deb
-    tar --create --directory "$root" . | podman import --quiet - localhost/metasplice-debian
-    cp -a "$rust/bin" "$rust/lib" "$root/usr/local/"
+    cp -a "$python/." "$root/usr/local/python"
+    for part in bin include lib; do
+        ln --symbolic --relative "$root/usr/local/python/$part"/python3* "$root/usr/local/$part/"
+    done
+    tar --create --directory "$root" . | podman import --quiet --change ENV=PATH=/usr/local/bin:/usr/sbin:/usr/bin \
+        --change "ENV=SSL_CERT_FILE=$bundle" - localhost/metasplice-python
+    rm -rf "$root"
+    mkdir -p "$root"/usr/local/{cargo,rustup}
+    cp -a "$rust/bin" "$rust/lib" "$root/usr/local/cargo/"
     tar --create --directory "$root" . | podman import --quiet - localhost/metasplice-rust
     rm -rf "$root"
 }
@@ -24,7 +33,7 @@ build_base_images() {
 build_image() {
     build_base_images
     build --file containers/Dockerfile --target "${TARGET:-cuda}" --tag "$image" \
-        --build-arg BASE_IMAGE=localhost/metasplice-debian --build-arg RUST_IMAGE=localhost/metasplice-rust \
+        --build-arg BASE_IMAGE=localhost/metasplice-python --build-arg RUST_IMAGE=localhost/metasplice-rust \
         ${TORCH_INDEX:+--build-arg "TORCH_INDEX=$TORCH_INDEX"} .
 }
 

@@ -127,7 +127,7 @@ def overlaps(
         typer.echo(summary.with_columns(pl.col(pl.Float64).round(4)))
 
 
-def _open_genome(path: Path | None) -> "Genome | None":
+def _open_genome(path: Path | None) -> Genome | None:
     from metasplice.inputs.genome import Genome
 
     return Genome(path) if path else None

@@ -21,7 +21,7 @@ _LOCI_PER_BLOCK = 500
 _CELLS_PER_E_FOLD = 64
 
 
-def ratio(numerator: Counts, denominator: Counts) -> Counts:
+def ratio(numerator: Counts, denominator: Counts | NDArray[np.int64]) -> Counts:
     """NaN where the denominator is zero."""
     return numerator / np.where(denominator > 0, denominator, np.nan)
 
@@ -41,7 +41,7 @@ class Samples:
     false_positives: Counts  # [site type, sample, cell]: negatives that reach the threshold
 
     @classmethod
-    def observed(cls, tally: Tally) -> "Samples":
+    def observed(cls, tally: Tally) -> Samples:
         scores = tally.sites["score"]
         thresholds = np.unique(np.concatenate([scores, _just_above(scores), logit(GRID)]))
         reached = np.zeros((2, 1, len(thresholds) + 1))
@@ -50,7 +50,7 @@ class Samples:
         weights = np.ones((1, len(tally.loci)))
         return cls(tally, weights, thresholds, np.arange(len(thresholds)), _at_or_above(reached))
 
-    def resampled(self, weights: Counts) -> "Samples":
+    def resampled(self, weights: Counts) -> Samples:
         """The observed loci under other weights.
 
         Thresholds whose observed false positives differ by under 1.6% share a cell. That bounds the work by the
@@ -70,7 +70,7 @@ class Samples:
             reached[site_type] += weights[:, loci] @ by_locus
         return Samples(self.tally, weights, self.thresholds, np.cumsum(opens_cell) - 1, _at_or_above(reached))
 
-    def rows(self, rows: slice) -> "Samples":
+    def rows(self, rows: slice) -> Samples:
         return Samples(self.tally, self.weights[rows], self.thresholds, self.cells, self.false_positives[:, rows])
 
     def cell(self, scores: Scores) -> NDArray[np.int64]:

@@ -34,7 +34,7 @@ class LocusTally(NamedTuple):
     negatives: tuple[Histogram, Histogram]  # donor scores, acceptor scores
     peaks: NDArray[np.void] = np.empty(0, PEAK)  # the highest scores, from which the gene view is drawn
     # Eval-Novel's positives are negatives of every other protocol, so it has negatives of its own.
-    novel: "LocusTally | None" = None
+    novel: LocusTally | None = None
 
 
 class Tally:
@@ -59,7 +59,7 @@ class Tally:
         return np.repeat(np.arange(len(self.parts)), np.array([len(part.sites) for part in self.parts], np.int64))
 
     @cached_property
-    def novel(self) -> "Tally | None":
+    def novel(self) -> Tally | None:
         """The tally of Eval-Novel, where samples were held back."""
         parts = [part.novel for part in self.parts if part.novel]
         return Tally(parts) if parts else None
@@ -70,10 +70,10 @@ class Tally:
         return _joined(histograms, BIN), np.array([len(bins) for bins in histograms], np.int64)
 
     @classmethod
-    def merge(cls, tallies: Iterable["Tally"]) -> "Tally":
+    def merge(cls, tallies: Iterable[Tally]) -> Tally:
         return cls(part for shard in tallies for part in shard.parts)
 
-    def without(self, loci: Collection[Locus]) -> "Tally":
+    def without(self, loci: Collection[Locus]) -> Tally:
         return Tally(part for part in self.parts if part.locus not in loci)
 
     def save(self, path: Path) -> None:
@@ -97,7 +97,7 @@ class Tally:
         return {"sizes": sizes, "sites": self.sites, "donors": donors, "acceptors": acceptors}
 
     @classmethod
-    def load(cls, path: Path) -> "Tally":
+    def load(cls, path: Path) -> Tally:
         try:
             with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
                 if archive["tally_version"] != _VERSION:
@@ -136,7 +136,7 @@ class StoredTallies(Mapping[str, Tally]):
 def _stored_parts(archive: Mapping[str, NDArray[Any]], prefix: str) -> list[LocusTally]:
     columns = [archive[name].tolist() for name in ("names", "spans", "positions")]
     records = require_fields(archive[f"{prefix}sites"], SITE), archive[f"{prefix}donors"], archive[f"{prefix}acceptors"]
-    columns += map(_split, records, archive[f"{prefix}sizes"])
+    columns += map(_split, records, archive[f"{prefix}sizes"], strict=True)
     return [
         LocusTally(Locus(chrom, start0, end0, strand), positions, sites, (donors, acceptors))
         for (chrom, strand), (start0, end0), positions, sites, donors, acceptors in zip(*columns, strict=True)
@@ -159,7 +159,7 @@ def _tally_locus(truth: Truth, locus: Locus, bases: NDArray[np.uint8], log_odds:
             f"not {bases.shape} and {log_odds.shape}"
         )
     evaluated = bases != N
-    scores = np.clip(log_odds.astype(np.float32, copy=False), -_LARGEST_SCORE, _LARGEST_SCORE)
+    scores = log_odds.astype(np.float32, copy=False).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
     if np.isnan(scores).any() and np.isnan(scores[evaluated]).any():
         raise ValueError(f"some scores of {locus} are NaN: the model that gave them has diverged")
     sites = truth.sites(locus)

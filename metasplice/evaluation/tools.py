@@ -95,7 +95,7 @@ class Agreement:
     @property
     def share(self) -> float:
         """Of the canonical sites in the loci that have scores, those that are peaks."""
-        return self._found(np.zeros((2, 2), np.int64)).sum() / max(self._sites.sum(), 1)
+        return self._found(np.zeros((2, 2), np.int64)).sum() / max(int(self._sites.sum()), 1)
 
     def _found(self, distances: NDArray[np.int64], swapped: bool = False) -> NDArray[np.int64]:
         strand, site_type = np.indices((2, 2))

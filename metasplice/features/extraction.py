@@ -45,7 +45,7 @@ def write_sequence(out: Path, genome: Genome, loci: Sequence[Locus], shards: int
             write_layer(out / f"shard-{number:03}", SEQUENCE, shard, margin, blocks, **fields)
 
 
-def write_base_scores(out: Path, sequence_layer: Path, model: "BaseModel") -> None:
+def write_base_scores(out: Path, sequence_layer: Path, model: BaseModel) -> None:
     store = Store([sequence_layer])
     flank = MARGIN + model.context // 2
     sequences = (store.read_locus(SEQUENCE, index, flank)[:, 0] for index in range(len(store.loci)))

@@ -39,7 +39,7 @@ class Landmarks(NamedTuple):
     weak_acceptors: NDArray[np.int64]
 
     @classmethod
-    def of(cls, base_log_odds: NDArray[np.float32]) -> "Landmarks":
+    def of(cls, base_log_odds: NDArray[np.float32]) -> Landmarks:
         """From [the gene's length, 2]."""
         return cls(*(np.flatnonzero(scores > least) for least in (_STRONG, _WEAK) for scores in base_log_odds.T))
 

@@ -31,7 +31,7 @@ class Runs(NamedTuple):
     def dense(self) -> NDArray[Any]:
         return self.values if self.lengths is None else np.repeat(self.values, self.lengths, axis=0)
 
-    def towards(self, strand: str) -> "Runs":
+    def towards(self, strand: str) -> Runs:
         """From genomic order to the direction of transcription."""
         return self if strand == "+" else Runs(self.values[::-1], None if self.lengths is None else self.lengths[::-1])
 

@@ -26,7 +26,7 @@ class Locus(NamedTuple):
     def length(self) -> int:
         return self.end0 - self.start0
 
-    def widened(self, margin: int) -> "Locus":
+    def widened(self, margin: int) -> Locus:
         return Locus(self.chrom, self.start0 - margin, self.end0 + margin, self.strand)
 
     def offsets(self, positions0: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -37,11 +37,11 @@ class Locus(NamedTuple):
         """0-based genomic positions of indices into the locus's arrays."""
         return self.start0 + offsets if self.strand == "+" else self.end0 - 1 - offsets
 
-    def holds(self, part: "Locus") -> bool:
+    def holds(self, part: Locus) -> bool:
         same_strand = (self.chrom, self.strand) == (part.chrom, part.strand)
         return same_strand and self.start0 <= part.start0 and part.end0 <= self.end0
 
-    def rows(self, part: "Locus") -> slice:
+    def rows(self, part: Locus) -> slice:
         """Where a part of its strand lies in the locus's arrays. Only one that it holds lies wholly within them."""
         first = part.start0 - self.start0 if self.strand == "+" else self.end0 - part.end0
         return slice(first, first + part.length)

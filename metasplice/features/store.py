@@ -93,7 +93,7 @@ class Store:
         self._shard, self._rank, self._bases_before = np.array([place[1:] for place in places]).T
 
     @classmethod
-    def open(cls, folder: Path) -> "Store":
+    def open(cls, folder: Path) -> Store:
         """Every layer below `folder`, such as a run's store/."""
         return cls(path.parent for path in folder.rglob(MANIFEST) if PARTIAL not in str(path.relative_to(folder)))
 

@@ -41,7 +41,7 @@ class Tissues:
         _FORMAT.write(folder, tissues=asdict(self))
 
     @classmethod
-    def load(cls, folder: Path) -> "Tissues":
+    def load(cls, folder: Path) -> Tissues:
         return cls(**_FORMAT.read(folder)["tissues"])
 
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,6 @@ from metasplice.inputs.site_files import DETAIL_COLUMNS, SITE_COLUMNS, check_sit
 STRANDS = pl.Series("strand", ["+", "-", None])
 SPLICE_TYPES = pl.Series("splice_type", ["acceptor", "donor"])
 
-Part = TypeVar("Part")
 
 #: With fewer, starting threads or a Polars scan takes longer than the work itself.
 _FEW_ROWS = 20_000
@@ -52,7 +51,7 @@ class Annotation:
     skipped: dict[str, int]
 
     @classmethod
-    def of_sites(cls, sites: pl.DataFrame) -> "Annotation":
+    def of_sites(cls, sites: pl.DataFrame) -> Annotation:
         """A table of sites has no transcript ends, so each gene spans its sites."""
         spans = sites.group_by("chrom", "strand", "gene_id", "gene_name").agg(
             start0=pl.col("position").min() - 1, end0=pl.col("position").max()
@@ -120,7 +119,7 @@ def text_values(lines: bytes) -> pl.Series:
     return pl.read_lines(lines).to_series().replace("", None)
 
 
-def _each(function: Callable[[str], Part], names: Iterable[str], rows: int) -> list[Part]:
+def _each[Part](function: Callable[[str], Part], names: Iterable[str], rows: int) -> list[Part]:
     if rows < _FEW_ROWS:
         return list(map(function, names))
     with ThreadPoolExecutor() as pool:

@@ -35,7 +35,7 @@ class Source:
     def tissues(self) -> tuple[str, ...]:
         return tuple(sorted(set(self.samples.values()))) or (POOLED,)
 
-    def choose(self, names: Collection[str] | None, per_sample: bool) -> "Source":
+    def choose(self, names: Collection[str] | None, per_sample: bool) -> Source:
         if not self.samples and (per_sample or names is not None):
             raise ValueError(f"{self.path} does not name its samples; give the attributes file that does")
         if names is not None and (unknown := sorted(set(names) - set(self.samples)) or [""] * (not names)):

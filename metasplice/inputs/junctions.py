@@ -1,5 +1,7 @@
 """Junction reads by tissue, from a sample sheet or from one file in any of the supported formats."""
 
+from __future__ import annotations  # or `inspect.signature` fails on `Genome`, which is imported late
+
 import logging
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -50,7 +52,7 @@ def read_junctions(
     attributes: str | Path | None = None,
     files: Sequence[str | Path] | None = None,
     annotations: AnnotationLike | Iterable[AnnotationLike] | Mapping[str, AnnotationLike] = (),
-    genome: "Genome | str | Path | None" = None,
+    genome: Genome | str | Path | None = None,
     samples: Collection[str] | None = None,
     per_sample: bool = False,
     min_overhang: int = 12,
@@ -153,7 +155,7 @@ def _odd_files(table: pl.DataFrame, rows_so_far: list[int], annotations: list[pl
     return sorted(odd, key=odd.__getitem__, reverse=True)[:_MOST_REREAD]
 
 
-def _with_strands(table: pl.DataFrame, annotations: list[pl.DataFrame], genome: "Genome | None") -> pl.DataFrame:
+def _with_strands(table: pl.DataFrame, annotations: list[pl.DataFrame], genome: Genome | None) -> pl.DataFrame:
     """An unknown strand becomes the one on which more of the junction's ends are annotated, or else its motif's."""
     rows = table["strand"].is_null().arg_true()
     if rows.is_empty():

@@ -39,7 +39,7 @@ class LabelModel:
         real, false = self._joint(votes)
         return real / (real + false)
 
-    def fit(self, votes: NDArray[np.int8], prior_share: float) -> "LabelModel":
+    def fit(self, votes: NDArray[np.int8], prior_share: float) -> LabelModel:
         """Fit to [sites, sources] votes, with this model as the start and as a prior worth `prior_share` of the sites.
 
         Few sources cannot settle every rate, and the prior settles the rest.

@@ -1,5 +1,7 @@
 """How annotations overlap, and how often the sites of each overlap have the canonical motif."""
 
+from __future__ import annotations  # or `inspect.signature` fails on `Genome`, which is imported late
+
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def overlap_summary(
-    annotations: Mapping[str, AnnotationLike], genome: "Genome | str | Path | None" = None
+    annotations: Mapping[str, AnnotationLike], genome: Genome | str | Path | None = None
 ) -> pl.DataFrame:
     """A row for each strand of each set of annotations, counting the sites that are in those and in no other.
 

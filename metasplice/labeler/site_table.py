@@ -63,7 +63,7 @@ class SiteTable:
         )
 
     @classmethod
-    def load(cls, folder: str | Path) -> "SiteTable":
+    def load(cls, folder: str | Path) -> SiteTable:
         """The arrays are memory-mapped, so a caller that needs only `sites` does not pay for them."""
         folder = Path(folder)
         manifest = FORMAT.read(folder, roles=list, evidence=list, tissues=list, min_usage_reads=int, summary=dict)

@@ -24,7 +24,7 @@ class TissueLabels:
     states: NDArray[np.int8]
 
     @classmethod
-    def of(cls, table: SiteTable, tissues: Sequence[str], rules: TissueRules | None = None) -> "TissueLabels":
+    def of(cls, table: SiteTable, tissues: Sequence[str], rules: TissueRules | None = None) -> TissueLabels:
         annotated = table.sites["tier"].is_not_null()
         cells = np.ix_(np.flatnonzero(annotated.to_numpy()), np.array([*map(table.tissues.index, tissues)]))
         usage = Usage(table.usage.reads[cells], table.usage.competing_reads[cells], table.usage.min_reads)

@@ -21,9 +21,7 @@ class Usage:
     min_reads: int
 
     @classmethod
-    def count(
-        cls, sites: Keys, introns: tuple[Keys, Keys], intron_reads: NDArray[np.uint32], min_reads: int
-    ) -> "Usage":
+    def count(cls, sites: Keys, introns: tuple[Keys, Keys], intron_reads: NDArray[np.uint32], min_reads: int) -> Usage:
         """`introns` are the keys of the sites before and after each junction."""
         reads, competing = (np.zeros((len(sites), intron_reads.shape[1]), np.uint32) for _ in range(2))
         starts0, ends0 = on_one_axis(introns[0])[0] + 1, on_one_axis(introns[1])[0]

@@ -1,7 +1,6 @@
 """Loci cut along a fixed grid. Scoring block by block gives sorted rows in flat memory, however the work is shared."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -9,8 +8,6 @@ from metasplice.features.loci import Locus, merge
 
 #: No score depends on where a span ends, and at this length the flanks add 1% to the work.
 _BLOCK_BASES = 1_000_000
-
-Item = TypeVar("Item")
 
 
 def blocks_of(loci: Iterable[Locus]) -> list[list[Locus]]:
@@ -23,7 +20,7 @@ def blocks_of(loci: Iterable[Locus]) -> list[list[Locus]]:
     return [blocks[cell] for cell in sorted(blocks)]
 
 
-def even_runs(items: Sequence[Item], sizes: Sequence[int], count: int) -> list[list[Item]]:
+def even_runs[Item](items: Sequence[Item], sizes: Sequence[int], count: int) -> list[list[Item]]:
     """At most `count` runs of neighbouring items, of about equal total size. Results in run order need no sorting."""
     middles = np.cumsum(sizes) - np.divide(sizes, 2)
     runs: dict[int, list[Item]] = {}

@@ -1,6 +1,7 @@
 """Delta scores: how much an allele raises or lowers the chance of a donor or an acceptor nearby."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
 
@@ -99,8 +100,8 @@ class VariantScorer:
         waiting.sort(key=lambda item: (item[0].gene, item[0].change.start0))
         effects: list[list[Effect]] = [[] for _ in variants]
         step = _ROUND // (2 * (self.distance + self.reach) + _OVERHEAD)
-        for first in range(0, len(waiting), step):
-            cases, indices = zip(*waiting[first : first + step], strict=True)
+        for batch in batched(waiting, step, strict=False):
+            cases, indices = zip(*batch, strict=True)
             scores = self.final_scores(cases, self.base_scores(cases, self.reach))
             for case, index, (ref, alt) in zip(cases, indices, scores, strict=True):
                 effects[index].append(self.effect(case, variants[index].position, ref, alt))
@@ -187,7 +188,7 @@ class VariantScorer:
             tied = np.flatnonzero(changes[:, site_type] >= score - _TIE)
             index = tied[offsets[tied].argmin()]
             if round(score, DECIMALS) <= 0:
-                score, index = 0.0, window.offsets(np.array(case.change.start0))
+                score, index = 0.0, window.offsets(np.array([case.change.start0]))[0]
             return Delta(score, int(offsets[index]), float(ref[index, site_type]), float(alt[index, site_type]))
 
         deltas = (largest(changes, site_type) for site_type in (ACCEPTOR, DONOR) for changes in (gains, losses))

@@ -148,7 +148,7 @@ def _signal(name: str, values: NDArray[np.floating], span: Locus, axes: Axes) ->
     genomic = values.astype(np.float32)[:: 1 if span.strand == "+" else -1]
     edges = np.linspace(0, span.length, min(span.length, _SIGNAL_BINS) + 1).astype(np.int64)
     axes.stairs(np.maximum.reduceat(genomic, edges[:-1]), span.start0 + 0.5 + edges, fill=True, color="#8c959f")
-    axes.set_ylim(None if genomic.min() < 0 else 0, 1.1 * genomic.max() if genomic.max() > 0 else 1)
+    axes.set_ylim(None if genomic.min() < 0 else 0, 1.1 * float(genomic.max()) if genomic.max() > 0 else 1)
     axes.yaxis.set_major_locator(MaxNLocator(2))
     _label(axes, name)
 

@@ -25,7 +25,7 @@ class GeneTables(NamedTuple):
     junctions: pl.DataFrame | None = None
 
     @classmethod
-    def around(cls, spans: Mapping[str, Locus], exons: pl.DataFrame, table: SiteTable) -> "GeneTables":
+    def around(cls, spans: Mapping[str, Locus], exons: pl.DataFrame, table: SiteTable) -> GeneTables:
         def near(rows: pl.DataFrame) -> pl.DataFrame:
             return pl.concat(within(rows, span) for span in spans.values()).unique(maintain_order=True)
 
@@ -42,7 +42,7 @@ class GeneTables(NamedTuple):
                 table.rechunk().write_parquet(folder / f"{name}.parquet")
 
     @classmethod
-    def load(cls, folder: Path) -> "GeneTables | None":
+    def load(cls, folder: Path) -> GeneTables | None:
         files = [path for name in cls._fields if (path := folder / f"{name}.parquet").exists()]
         return cls(*(pl.read_parquet(path, glob=False) for path in files)) if files else None
 

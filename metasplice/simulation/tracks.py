@@ -51,10 +51,10 @@ def _draw_phylop(rng: np.random.Generator, contig: Contig) -> Signal:
         np.maximum(stretch, level, out=stretch)
 
     # Regulatory elements and lone constrained bases look just like exons and sites.
-    for start0 in rng.integers(contig.length, size=contig.length // _BASES_PER_CONSERVED_ELEMENT):
-        conserve((start0, start0 + rng.integers(10, 150)), rng.uniform(0.5, 3))
-    for start0 in rng.integers(contig.length, size=contig.length // 100):
-        conserve((start0, start0 + rng.integers(1, 5)), rng.exponential(1.5))
+    for start0 in rng.integers(contig.length, size=contig.length // _BASES_PER_CONSERVED_ELEMENT).tolist():
+        conserve((start0, start0 + int(rng.integers(10, 150))), rng.uniform(0.5, 3))
+    for start0 in rng.integers(contig.length, size=contig.length // 100).tolist():
+        conserve((start0, start0 + int(rng.integers(1, 5))), rng.exponential(1.5))
     for gene in contig.genes:
         for isoform in gene.isoforms:
             exons = isoform.exons if isoform is gene.canonical else set(isoform.exons) - set(gene.canonical.exons)
@@ -111,8 +111,8 @@ def _draw_coverage(rng: np.random.Generator, enrichment: Signal) -> Signal:
 def _covered_runs(rng: np.random.Generator, contig: Contig, step: int) -> Iterator[tuple[int, int]]:
     """Runs of bins with data: all but the genome's gap and some stretches where nothing aligns."""
     covered = np.ones(contig.length // step, bool)
-    starts0 = rng.integers(contig.length, size=contig.length // _BASES_PER_GAP)
-    for start0, end0 in [contig.gap, *((start0, start0 + rng.integers(50, 600)) for start0 in starts0)]:
+    starts0 = rng.integers(contig.length, size=contig.length // _BASES_PER_GAP).tolist()
+    for start0, end0 in [contig.gap, *((start0, start0 + int(rng.integers(50, 600))) for start0 in starts0)]:
         covered[start0 // step : end0 // step] = False
     edges = np.flatnonzero(np.diff(covered, prepend=False, append=False)).tolist()
     return zip(edges[::2], edges[1::2], strict=True)

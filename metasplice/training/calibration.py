@@ -56,10 +56,10 @@ def calibrate(
 def _positions(
     name: str, model: MetaSpliceModel, validation: SequenceLevelDataset
 ) -> Iterator[tuple[NDArray[Any], ...]]:
-    store, sites = validation.store, validation.labels
-    inputs = (store.whole_locus(index, validation.channels, model.base_reach) for index in validation.loci)
+    store, sites, loci = validation.store, validation.labels, validation.loci.tolist()
+    inputs = (store.whole_locus(index, validation.channels, model.base_reach) for index in loci)
     with progress(f"Calibrating {name}", validation.bases) as advance:
-        for logits, index in zip(score_logits(model, inputs), validation.loci, strict=True):
+        for logits, index in zip(score_logits(model, inputs), loci, strict=True):
             locus = store.loci[index]
             labels, weights = sites.taught.window(*locus)
             counted = (weights > 0) & (store.read_locus(SEQUENCE, index)[:, 0] != N)

@@ -38,7 +38,7 @@ class Checkpoint(NamedTuple):
         MODEL.write(folder, **fields, record=self.record, sha256=files)
 
     @classmethod
-    def load(cls, folder: str | Path, device: torch.device | str = "cpu") -> "Checkpoint":
+    def load(cls, folder: str | Path, device: torch.device | str = "cpu") -> Checkpoint:
         folder = Path(folder)
         manifest = MODEL.read(folder, config=dict, channels=dict, base_model=str, record=dict)
         with undamaged(folder / MANIFEST, _REMEDY):

@@ -60,7 +60,7 @@ class Preset(Settings):
         """Its own defaults among the training settings."""
         return _TISSUE_TRAINING if self.tissues else {}
 
-    def unconditioned(self) -> "Preset":
+    def unconditioned(self) -> Preset:
         """The control that has the same labels and inputs, and is not told the tissue."""
         same = self.model_dump(exclude={"tissues", "tissue_dimensions", "shuffled"})
         return Preset(**same, tissues="unconditioned")

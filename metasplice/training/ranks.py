@@ -3,12 +3,10 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, distributed
-
-Item = TypeVar("Item")
 
 
 class Ranks(NamedTuple):
@@ -17,7 +15,7 @@ class Ranks(NamedTuple):
     number: int = 0
     size: int = 1
 
-    def share(self, items: Sequence[Item]) -> Sequence[Item]:
+    def share[Item](self, items: Sequence[Item]) -> Sequence[Item]:
         return items[self.number :: self.size]
 
     def add_up(self, tensors: Sequence[Tensor]) -> Sequence[Tensor]:

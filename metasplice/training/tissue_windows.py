@@ -45,7 +45,7 @@ class TissueDataset(SequenceLevelDataset):
         loci: Sequence[int],
         channels: Sequence[str],
         canonical_share: float,
-        balanced_like: "TissueDataset | None" = None,
+        balanced_like: TissueDataset | None = None,
     ) -> None:
         """`labels.ranks` gives each site's row in `states`."""
         super().__init__(store, labels, loci, channels, canonical_share=canonical_share)

@@ -64,7 +64,7 @@ class Labels(NamedTuple):
     soften: Callable[[NDArray[np.int8], NDArray[np.float32]], NDArray[np.float32]] | None = None
 
     @classmethod
-    def of(cls, table: SiteTable, labels: str | Sequence[str], weighting: str | Weighting) -> "Labels":
+    def of(cls, table: SiteTable, labels: str | Sequence[str], weighting: str | Weighting) -> Labels:
         only_canonical = labels == "canonical" or list(labels) == ["canonical"]
         return cls(
             SiteIndex(table, labels, weighting),
@@ -73,7 +73,7 @@ class Labels(NamedTuple):
         )
 
     @classmethod
-    def for_preset(cls, table: SiteTable, preset: Preset) -> "Labels":
+    def for_preset(cls, table: SiteTable, preset: Preset) -> Labels:
         soften = partial(soft_targets, least=preset.soft_least, gain=preset.soft_gain, spread=preset.soft_spread)
         return cls.of(table, preset.sources, preset.weights())._replace(
             ranks=rank_index(table, preset.sources) if preset.loss in ("ordinal", "pu") else None,
@@ -96,7 +96,7 @@ class _Marks(NamedTuple):
     weights: NDArray[np.float32]
 
     @classmethod
-    def of(cls, sites: SiteIndex, loci: Iterable[Locus]) -> "_Marks":
+    def of(cls, sites: SiteIndex, loci: Iterable[Locus]) -> _Marks:
         parts, first = [(np.zeros(0, np.int64), np.zeros(0, np.int8), np.zeros(0, np.float32))], 0
         for locus in loci:
             labels, weights = sites.window(*locus)
@@ -148,7 +148,7 @@ class SequenceLevelDataset(Dataset[Batch]):
         self.bases = int(self._lengths.sum())
         self._first_window = np.append(0, np.cumsum(-(-self._lengths // window)))
         self._rarity = np.empty(self._first_window[-1], np.uint8)
-        for index, (first, last) in zip(self.loci, pairwise(self._first_window), strict=True):
+        for index, (first, last) in zip(self.loci.tolist(), pairwise(self._first_window), strict=True):
             self._rarity[first:last] = self._rarities(index)
         self._first_base = np.zeros(len(store.loci), np.int64)
         self._first_base[self.loci] = np.cumsum(self._lengths) - self._lengths

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Hashable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import ValidationError
@@ -21,8 +21,6 @@ _PITFALLS = {
     r'".*\\': "write / between folders",
     r"^\s*\w+:\S": "put a space after the colon",
 }
-
-Kind = TypeVar("Kind", bound=Settings)
 
 
 class _Loader(yaml.SafeLoader):
@@ -45,7 +43,7 @@ for _tag in ("int", "float", "timestamp"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _number_or_text)
 
 
-def read_settings(path: Path, kind: type[Kind]) -> Kind:
+def read_settings[Kind: Settings](path: Path, kind: type[Kind]) -> Kind:
     with path.open("rb") as file:
         written = file.read(LARGEST_SETTINGS + 1)
     if len(written) > LARGEST_SETTINGS:

@@ -85,7 +85,7 @@ def _one(inputs: Inputs, role: str) -> Path | None:
 
 def _predictor(
     inputs: Inputs, *, junctions: bool, zero_missing_channels: bool, tissues: str = "", **settings: Any
-) -> "Predictor":
+) -> Predictor:
     from metasplice.workflow.predictors import assemble
 
     channels: dict[str, dict[str, list[Path]]] = {JUNCTIONS: {}} if junctions else {}
@@ -108,7 +108,7 @@ def _predictor(
     return predictor
 
 
-def _site_predictor(inputs: Inputs, settings: dict[str, Any]) -> "Predictor":
+def _site_predictor(inputs: Inputs, settings: dict[str, Any]) -> Predictor:
     from metasplice.workflow.predictors import read_known
 
     predictor = _predictor(inputs, **settings)

@@ -54,7 +54,7 @@ class Sources:
         """The genome is too large to compare each time, so a predictor checks the table's motifs in it instead."""
         try:
             recipe = json.loads((folder / ".task.json").read_bytes())["recipe"]
-        except (OSError, ValueError, KeyError):
+        except OSError, ValueError, KeyError:
             return False
         roles = set(ROLES)  # tiers depend on nothing else
         if JUNCTIONS in self.sites:

@@ -42,7 +42,7 @@ def train(inputs: Inputs, out: Path, **settings: Any) -> None:
 def _train(
     inputs: Inputs,
     out: Path,
-    ranks: "Ranks | None",
+    ranks: Ranks | None,
     *,
     name: str,
     preset: dict[str, Any],

@@ -25,7 +25,7 @@ def trained(tiny_store, tiny_table):
 
 
 def same(first, second):
-    return all(map(torch.equal, first.model.state_dict().values(), second.model.state_dict().values()))
+    return all(map(torch.equal, first.model.state_dict().values(), second.model.state_dict().values(), strict=True))
 
 
 def without_alternatives(table, where=True):

@@ -63,7 +63,7 @@ def test_a_tissue_s_reads_change_its_labels_and_no_input(changed, tissue_run, tm
 
     before, after = lesson(tissue_run), lesson(rerun(changed, tissue_run, tmp_path, "organ1"))
     assert before[1:] == after[1:]
-    assert all(map(torch.equal, before[0].inputs, after[0].inputs))
+    assert all(map(torch.equal, before[0].inputs, after[0].inputs, strict=True))
     differs = (before[0].targets.labels != after[0].targets.labels).any(dim=1)
     assert before[0].inputs[3][differs].unique().tolist() == [before[2].trained.index("organ1")]
 
