@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from operator import attrgetter
 
 import torch
 
 #: By glibc's numbers: the free memory that it keeps, and the blocks that it maps singly.
 _MALLOC_OPTIONS = {-1: 128 << 20, -3: 16 << 20}
+#: Torch, or the calling program, may let these round float32 to 16 or 19 bits.
+_WITH_PRECISION = ("cudnn.conv", "cuda.matmul", "mkldnn.matmul", "mkldnn.conv")
 
 
 def pick_device(choice: str = "auto") -> torch.device:
@@ -67,13 +70,16 @@ def workers(device: torch.device) -> Iterator[Executor]:
     how many cores there are.
     """
     _keep_freed_memory()
-    threads, tf32 = torch.get_num_threads(), torch.backends.cudnn.allow_tf32
+    backends = attrgetter(*_WITH_PRECISION)(torch.backends)
+    threads, precisions = torch.get_num_threads(), [backend.fp32_precision for backend in backends]
     torch.set_num_threads(1)
-    torch.backends.cudnn.allow_tf32 = False
+    for backend in backends:
+        backend.fp32_precision = "ieee"
     pool = ThreadPoolExecutor(threads if device.type == "cpu" else 1, initializer=torch.set_num_threads, initargs=(1,))
     try:
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)
-        torch.backends.cudnn.allow_tf32 = tf32
+        for backend, precision in zip(backends, precisions, strict=True):
+            backend.fp32_precision = precision

@@ -15,11 +15,14 @@ from torch import Tensor
 
 from metasplice.networks.devices import workers
 from metasplice.networks.member import Member, through
+from metasplice.networks.tiling import packs
 
 Scores = NDArray[np.float32]
 
 #: Edits that go through a unit together: on a CPU, as many as keep their activations in the cache.
 _AT_ONCE = {"cpu": 8, "cuda": 128}
+#: A lone edit is too little work for a GPU, so it gets sequences end to end. Each base keeps 2 kB of activations.
+_PACK = {"cpu": 0, "cuda": 1_000_000}
 
 
 class Edit(NamedTuple):
@@ -41,12 +44,22 @@ def score_edits(
     """For each edit, the members' mean probabilities over its wanted bases, without it and with it."""
     results = []
     with workers(device) as pool:
-        jobs = [[pool.submit(_score, member, *each, device) for member in members] for each in sequences]
+        joined = map(_end_to_end, packs(sequences, _PACK[device.type]))
+        jobs = [[pool.submit(_score, member, *each, device) for member in members] for each in joined]
         while jobs:
             for pairs in zip(*(job.result() for job in jobs.pop(0)), strict=True):
                 unedited, edited = (np.mean(scores, axis=0) for scores in zip(*pairs, strict=True))
                 results.append((unedited, edited))
     return results
+
+
+def _end_to_end(sequences: list[tuple[NDArray[np.uint8], Sequence[Edit]]]) -> tuple[NDArray[np.uint8], list[Edit]]:
+    """No wanted score sees beyond its own sequence, so neighbours change nothing."""
+    edits, offset = [], 0
+    for codes, own in sequences:
+        edits += [edit._replace(start=edit.start + offset, end=edit.end + offset) for edit in own]
+        offset += len(codes)
+    return np.concatenate([codes for codes, _ in sequences]), edits
 
 
 @torch.inference_mode()

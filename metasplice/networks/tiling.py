@@ -69,7 +69,7 @@ def scan(
     ahead = 2 * torch.get_num_threads() if device.type == "cpu" else 1
     pending: deque[tuple[list[int], list[Future[Tensor]]]] = deque()
     with workers(device) as pool:
-        for pack in _packs(sequences, _PACK[device.type]):
+        for pack in packs(sequences, _PACK[device.type]):
             arrays = [np.concatenate(parts) for parts in zip(*pack, strict=True)] if len(pack) > 1 else pack[0]
             tiles = list(pairwise([(0, 0), *tiling(len(arrays[0]) - context)]))
             futures = [pool.submit(run, each, arrays, *tile, done) for each in networks for (_, done), tile in tiles]
@@ -80,7 +80,8 @@ def scan(
             yield from finish(*pending.popleft())
 
 
-def _packs(sequences: Iterable[Arrays], least: int) -> Iterator[list[Arrays]]:
+def packs[Packed: Sequence[Any]](sequences: Iterable[Packed], least: int) -> Iterator[list[Packed]]:
+    """Runs of sequences whose first arrays add up to `least` rows. The last run may have fewer."""
     pack, rows = [], 0
     for sequence in sequences:
         pack.append(sequence)

@@ -6,6 +6,7 @@ from metasplice.networks.base import BaseModel
 from metasplice.networks.openspliceai import OpenSpliceAI
 
 CPU = torch.device("cpu")
+DEVICES = [CPU, *[torch.device("cuda")] * torch.cuda.is_available()]
 
 
 def random_network(groups, seed):
@@ -61,6 +62,18 @@ def test_scores_are_the_same_without_onednn(monkeypatch, as_on_a_gpu):
         monkeypatch.setattr("metasplice.networks.member._IN_PHASES", ())
         monkeypatch.setattr("metasplice.networks.convolution._OUTPUTS_AT_ONCE", {torch.float32: 2})
     np.testing.assert_allclose(*BaseModel(networks, CPU).score([codes]), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_callers_choice_of_fast_products_changes_no_score_and_is_kept(device):
+    model, codes = BaseModel([random_network(4, 0)], device), bases(12_000)
+    (expected,) = model.score([codes])
+    torch.set_float32_matmul_precision("medium")
+    try:
+        np.testing.assert_array_equal(*model.score([codes]), expected)
+        assert torch.get_float32_matmul_precision() == "medium"
+    finally:
+        torch.set_float32_matmul_precision("highest")
 
 
 @pytest.mark.parametrize("length", [1, 24, 25, 777])

@@ -3,7 +3,7 @@ import pytest
 
 from metasplice.networks.base import BaseModel
 from metasplice.networks.edits import Edit
-from tests.networks.test_base import CPU, bases, random_network
+from tests.networks.test_base import CPU, DEVICES, bases, random_network
 
 
 @pytest.mark.parametrize(("groups", "distance"), [(1, 0), (1, 300), (2, 7), (3, 50), (4, 20)])
@@ -34,6 +34,19 @@ def test_an_edit_scores_as_the_edited_sequence_does_from_scratch(groups, distanc
         edited = np.concatenate([codes[first - flank : edit.start], edit.bases, codes[edit.end : last + flank]])
         np.testing.assert_allclose(ref, whole[first - flank : last - flank], atol=2e-6)
         np.testing.assert_allclose(alt, *model.score([edited]), atol=2e-6)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_edits_of_sequences_packed_end_to_end_as_for_a_gpu_score_the_same(monkeypatch, device):
+    networks = [random_network(2, seed) for seed in range(2)]
+    sequences = [
+        (bases(440 + out + spare), [Edit(start, start + out, bases(added), 20, 20) for start in {220, 220 + spare}])
+        for out, added, spare in [(1, 1, 0), (30, 1, 0), (1, 45, 0), (2, 2, 300), (1, 3, 7)]
+    ]
+    apart = BaseModel(networks, CPU).score_edits(sequences)
+    monkeypatch.setattr("metasplice.networks.edits._PACK", {device.type: 1200})
+    for packed, expected in zip(BaseModel(networks, device).score_edits(sequences), apart, strict=True):
+        np.testing.assert_allclose(np.concatenate(packed), np.concatenate(expected), atol=2e-6)
 
 
 def test_an_edit_is_felt_as_far_as_the_network_sees():
