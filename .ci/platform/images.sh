@@ -9,7 +9,7 @@ build() {
 # Stand-ins for the two public images: Debian 13 with this machine's Python, which must be one that can be moved, such
 # as conda's or uv's, and this machine's Rust in the folders where rustup's would be.
 build_base_images() {
-    podman image exists localhost/metasplice-rust && return
+    podman image exists localhost/metasplice-python && podman image exists localhost/metasplice-rust && return
     local root=$state/root python rust part
     python=$("$checkout/.venv/bin/python" -c 'import sys; print(sys.base_prefix)')
     rust=$(rustc --print sysroot)
