@@ -33,7 +33,9 @@ def test_each_tissue_scores_as_in_evaluation_and_the_networks_run_once(tissue_fo
     predictor = load_predictor(model=tissue_run / "models/m2e-factors", experiment=tissue_folder / "experiment.yaml")
     (locus,) = predictor.loci(GENE)
     outputs = []
-    predictor.checkpoint.model.word_path.register_forward_hook(lambda *call: outputs.append(call[2].shape[1]))
+    model = predictor.checkpoint.model
+    model.head.weight.data += 1e-9  # or scoring skips the streams, if the best epoch came before they joined
+    model.sequence_stream.embedding.register_forward_hook(lambda *call: outputs.append(call[2].shape[1]))
     predictor.choose_tissues("organ1")
     predictor.sites([locus], 0)
     for_one, prefixes = sum(outputs), predictor.choose_tissues("all")
