@@ -1,7 +1,7 @@
 """Does a model know which tissue uses a site? AP and recall in each tissue, and AUROC across tissues within a site."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -154,7 +154,12 @@ class _Ground:
             for kind in ("within", "between")
         }
 
-    def _share(self, sites: NDArray[np.int64], parts: NDArray[Any], wholes: NDArray[Any]) -> Estimate:
+    def _share(
+        self,
+        sites: NDArray[np.int64],
+        parts: NDArray[np.integer | np.floating],
+        wholes: NDArray[np.integer | np.floating],
+    ) -> Estimate:
         loci = len(self._tally.loci)
         weights = np.vstack([np.ones(loci), self._weights])
         part, whole = (weights @ np.bincount(self._tally.site_loci[sites], each, loci) for each in (parts, wholes))

@@ -6,6 +6,7 @@ are those of the unedited sequence, shifted beyond an insertion or a deletion.
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -67,10 +68,9 @@ def _score(
     member: Member, codes: NDArray[np.uint8], edits: Sequence[Edit], device: torch.device
 ) -> list[tuple[Scores, Scores]]:
     reference = _Reference(member, torch.tensor(codes, device=device).int())
-    order, step = sorted(range(len(edits)), key=lambda index: len(edits[index].bases)), _AT_ONCE[device.type]
+    order = sorted(range(len(edits)), key=lambda index: len(edits[index].bases))
     edited: dict[int, Scores] = {}
-    for first in range(0, len(order), step):
-        batch = order[first : first + step]
+    for batch in batched(order, _AT_ONCE[device.type]):
         edited.update(zip(batch, reference.edited([edits[index] for index in batch]), strict=True))
     flank = member.context // 2
     return [

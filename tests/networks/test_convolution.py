@@ -3,9 +3,10 @@ import torch
 
 from metasplice.networks.convolution import Convolution, PackedConvolution, SpectralConvolution, has_onednn
 from metasplice.networks.openspliceai import GROUP_SHAPES
+from tests.networks.test_base import DEVICES
 
 
-@pytest.mark.parametrize("device", ["cpu", *["cuda"] * torch.cuda.is_available()])
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("at_once", [1, 2])
 @pytest.mark.parametrize(("kernel", "dilation"), GROUP_SHAPES)
 def test_each_arrangement_equals_conv1d(monkeypatch, device, at_once, kernel, dilation):
